@@ -1,18 +1,36 @@
 """The course's tuned Triton kernels, usable without the course. See docs/kernels.md."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labs.kernels.flash.api import attention
+    from labs.kernels.flash.masks import (
+        CompiledMask,
+        causal_mask,
+        compile_mask,
+        document_mask,
+        padding_mask,
+        window_mask,
+    )
     from labs.kernels.gemm.api import matmul
 
-__all__ = ["matmul"]
+__all__ = [
+    "CompiledMask",
+    "attention",
+    "causal_mask",
+    "compile_mask",
+    "document_mask",
+    "matmul",
+    "padding_mask",
+    "window_mask",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use: the checker needs the interpreter here, and must not hold an answer."""
-    if name != "matmul":
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from labs.kernels.gemm.api import matmul
-
-    globals()[name] = matmul
-    return matmul
+    home = {"matmul": "gemm.api", "attention": "flash.api"}.get(name, "flash.masks")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    return globals()[name]

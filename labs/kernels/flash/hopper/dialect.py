@@ -1,0 +1,16 @@
+"""Gluon, Triton's lower-level language. It is experimental, so only this file imports it."""
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
+
+jit, constexpr_function = gluon.jit, gluon.constexpr_function
+fence = hopper.fence_async_shared
+mma, mma_wait = hopper.warpgroup_mma, hopper.warpgroup_mma_wait
+sync_threads = getattr(gl, "barrier", None) or gl.thread_barrier  # renamed in Triton 3.7
+copy_in, copy_out = tma.async_copy_global_to_shared, tma.async_copy_shared_to_global
+wait_for_copies_out = tma.store_wait
+
+__all__ = ["TensorDescriptor", "gl", "mbarrier"]

@@ -1,0 +1,113 @@
+"""Turn a bool mask into bits and lists of tiles, reading it once."""
+
+import torch
+import triton
+import triton.language as tl
+
+from labs.kernels.flash.bits import TILE, WORDS, column_of
+from labs.kernels.flash.rows import strided, wide
+
+EMPTY, PARTIAL, FULL = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
+ROW_BYTES = tl.constexpr(4 * WORDS.value)
+
+
+def empty_results(mask: torch.Tensor) -> list[torch.Tensor]:
+    """The bits and the lists for bands of queries, then the same for bands of keys."""
+    batch, heads, queries, keys = mask.shape
+    results = []
+    for rows, columns in ((queries, keys), (keys, queries)):
+        bands, tiles = (-(-side // TILE.value) for side in (rows, columns))
+        results.append(mask.new_empty((batch, heads, tiles, rows, WORDS.value), dtype=torch.int32))
+        results.append(mask.new_zeros((batch, heads, bands, 2, tiles + 1), dtype=torch.int32))
+    return results
+
+
+def pack(mask: torch.Tensor) -> list[torch.Tensor]:
+    results = query_bits, query_lists, key_bits, key_lists = empty_results(mask)
+    shape = (*query_lists.shape[:3], key_lists.shape[2])
+    states = mask.new_empty(shape, dtype=torch.int8)
+    if states.numel():
+        source = strided(mask.view(torch.uint8))
+        offsets = mask.data_ptr(), mask.shape[3], *source.strides[:3]
+        aligned = mask.stride(3) == 1 and all(offset % 4 == 0 for offset in offsets)
+        targets = query_bits.view(torch.uint8), key_bits.view(torch.uint8), states
+        pack_kernel[(states.numel(),)](source, *targets, *mask.shape[1:], aligned)
+        for view, lists in ((states, query_lists), (states.mT, key_lists)):
+            grid = (view.shape[:3].numel(),)
+            list_kernel[grid](strided(view), lists, *view.shape[1:], num_warps=1)
+    return results
+
+
+@triton.jit(do_not_specialize=["heads", "queries"])
+def pack_kernel(mask, query_bytes, key_bytes, states, heads, queries, keys, ALIGNED: tl.constexpr):
+    """One program for each tile. To keep up with memory, it works on four bools at a time."""
+    down, across = tl.cdiv(queries, TILE), tl.cdiv(keys, TILE)
+    tile = tl.program_id(0)
+    matrix, band, place = wide(tile // across // down), tile // across % down, tile % across
+    top, left = band * TILE, place * TILE
+
+    # The rows are taken in the order [bit of a byte, byte of a key's packed row].
+    index = tl.arange(0, TILE)
+    rows = top + column_of(index % ROW_BYTES // 4, index % 4 * 8 + index // ROW_BYTES)
+    starts = mask.data + matrix // heads * mask.strides[0] + matrix % heads * mask.strides[1]
+    starts += wide(rows[:, None]) * mask.strides[2]
+    quads = _load_quads(starts, mask.strides[3], rows[:, None] < queries, left, keys, ALIGNED)
+
+    # No two bits overlap, so adding is OR. Each byte of a quad collects one key's bits.
+    stacked = quads.reshape(8, ROW_BYTES, TILE // 4)
+    by_key = tl.sum(stacked << tl.arange(0, 8)[:, None, None], 0)
+    by_key = (by_key[:, :, None] >> 8 * tl.arange(0, 4)).reshape(ROW_BYTES, TILE).T
+    _store(key_bytes, (matrix * down + band) * keys, left + index, keys, by_key)
+
+    # [row, byte of a word, run of 8 keys, half of the run]. A half holds two words' pairs.
+    runs = quads.reshape(TILE, 4, 4, 2) << 2 * tl.arange(0, 4)[None, None, :, None]
+    pairs = tl.sum(runs, 2)
+    pairs |= pairs >> 7
+    by_query = tl.join(pairs, pairs >> 16).permute(0, 2, 3, 1).reshape(TILE, ROW_BYTES)
+    _store(query_bytes, (matrix * across + place) * queries, rows, queries, by_query)
+
+    seen = tl.sum(tl.sum(stacked, 0) * 0x01010101 >> 24)  # the product adds up a quad's bytes
+    area = tl.minimum(queries - top, TILE) * tl.minimum(keys - left, TILE)
+    tl.store(states + tile, tl.where(seen == 0, EMPTY, tl.where(seen == area, FULL, PARTIAL)))
+
+
+@triton.jit
+def _load_quads(starts, stride, inside, left, keys, ALIGNED: tl.constexpr):
+    """[128, 32] integers, each with four keys' bools as its bytes."""
+    quad = left // 4 + tl.arange(0, TILE // 4)[None, :]
+    if ALIGNED:
+        pointers = starts.to(tl.pointer_type(tl.int32)) + quad
+        quads = tl.load(pointers, mask=inside & (quad < keys // 4), other=0)
+    else:
+        quads = tl.zeros([TILE, TILE // 4], tl.int32)
+        for byte in tl.static_range(4):
+            key = 4 * quad + byte
+            value = tl.load(starts + wide(key) * stride, mask=inside & (key < keys), other=0)
+            quads |= value.to(tl.int32) << 8 * byte
+    # Any byte but 0 means True: a mask that came from an image library may hold 255.
+    return ((quads & 0x7F7F7F7F) + 0x7F7F7F7F | quads) >> 7 & 0x01010101
+
+
+@triton.jit
+def _store(packed, first_row, rows, height, values):
+    pointers = packed + (first_row + rows[:, None]) * ROW_BYTES + tl.arange(0, ROW_BYTES)[None, :]
+    tl.store(pointers, values.to(tl.uint8), mask=rows[:, None] < height)
+
+
+@triton.jit(do_not_specialize=["heads", "bands", "tiles"])
+def list_kernel(states, lists, heads, bands, tiles):
+    """One program for each band. It writes down the tiles that are not empty."""
+    band = wide(tl.program_id(0))
+    row = states.data + band // bands // heads * states.strides[0]
+    row += band // bands % heads * states.strides[1] + band % bands * states.strides[2]
+    entries = lists + band * 2 * (tiles + 1)
+    listed_before = entries + tiles + 1
+    listed = 0
+    for start in range(0, tiles + 1, 32):
+        tile = start + tl.arange(0, 32)
+        state = tl.load(row + wide(tile) * states.strides[3], mask=tile < tiles, other=EMPTY)
+        kept = (state != EMPTY).to(tl.int32)
+        before = listed + tl.cumsum(kept, 0) - kept
+        tl.store(entries + before, 2 * tile + (state == PARTIAL).to(tl.int32), mask=kept == 1)
+        tl.store(listed_before + tile, before, mask=tile <= tiles)
+        listed += tl.sum(kept, 0)

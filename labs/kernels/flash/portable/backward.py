@@ -1,0 +1,114 @@
+"""The portable backward pass. Both kernels recompute the weights from the log-sum-exp.
+
+One kernel could do it in five products where these take seven, but its programs would all add into
+the gradient of q. Two kernels need no atomics and no fp32 copy of it, and give the same bits every
+time.
+"""
+
+import triton
+import triton.language as tl
+
+from labs.kernels.flash.rows import load_rows, store_rows, wide
+from labs.kernels.flash.softmax import LN_2
+from labs.kernels.flash.walk import Band, hide, locate, plan, step_at
+
+
+@triton.jit(do_not_specialize=["heads", "group", "queries", "keys"])
+def query_kernel(
+    q,
+    k,
+    v,
+    out,
+    d_out,
+    d_q,
+    lse,
+    delta,
+    mask,
+    scale,
+    heads,
+    group,
+    queries,
+    keys,
+    DIM: tl.constexpr,
+    WALK: tl.constexpr,
+):
+    """The gradient of q. It also leaves `delta`, each row's out · d_out, for the next kernel."""
+    band = locate(tl.program_id(0), heads, queries, keys, WALK)
+    batch, head, rows = band.batch, band.head, band.top + tl.arange(0, WALK.band)
+    q_block = load_rows(q, batch, head, rows, queries, DIM)
+    d_out_block = load_rows(d_out, batch, head, rows, queries, DIM)
+    out_block = load_rows(out, batch, head, rows, queries, DIM)
+    places = wide(batch * heads + head) * queries + rows
+    row_lse = tl.load(lse + places, mask=rows < queries, other=0.0)
+    row_delta = tl.sum(out_block.to(tl.float32) * d_out_block.to(tl.float32), 1)
+    tl.store(delta + places, row_delta, mask=rows < queries)
+    sums = tl.zeros(q_block.shape, tl.float32)
+
+    route = plan(mask, band, rows, WALK)
+    left, partial = step_at(mask, band, route, route.begin, WALK)
+    for position in range(route.begin, route.end):
+        columns = left + tl.arange(0, WALK.step)
+        k_block = load_rows(k, batch, head // group, columns, keys, DIM)
+        v_block = load_rows(v, batch, head // group, columns, keys, DIM)
+        scores = tl.dot(q_block, k_block.T, input_precision="ieee")
+        d_weights = tl.dot(d_out_block, v_block.T, input_precision="ieee")
+        if partial:
+            scores = hide(scores, mask, band, rows, left, WALK)
+        d_scores = tl.exp2(scores * scale - row_lse[:, None]) * (d_weights - row_delta[:, None])
+        sums = tl.dot(d_scores.to(k_block.dtype), k_block, sums, input_precision="ieee")
+        left, partial = step_at(mask, band, route, position + 1, WALK)
+
+    store_rows(d_q, sums * (scale * LN_2), batch, head, rows, queries, DIM)
+
+
+@triton.jit(do_not_specialize=["heads", "group", "team", "queries", "keys"])
+def key_kernel(
+    q,
+    k,
+    v,
+    d_out,
+    d_k,
+    d_v,
+    lse,
+    delta,
+    mask,
+    scale,
+    heads,
+    group,
+    team,
+    queries,
+    keys,
+    DIM: tl.constexpr,
+    WALK: tl.constexpr,
+):
+    """The gradients of k and v, summed over a team of query heads. Every matrix is transposed."""
+    job = locate(tl.program_id(0), heads // team, keys, queries, WALK)
+    batch, leader, rows = job.batch, job.head * team, job.top + tl.arange(0, WALK.band)
+    k_block = load_rows(k, batch, leader // group, rows, keys, DIM)
+    v_block = load_rows(v, batch, leader // group, rows, keys, DIM)
+    k_sums = tl.zeros(k_block.shape, tl.float32)
+    v_sums = tl.zeros(v_block.shape, tl.float32)
+
+    for head in range(leader, leader + team):
+        band = Band(batch, head, job.top, keys, queries)
+        route = plan(mask, band, rows, WALK)
+        left, partial = step_at(mask, band, route, route.begin, WALK)
+        for position in range(route.begin, route.end):
+            columns = left + tl.arange(0, WALK.step)
+            q_block = load_rows(q, batch, head, columns, queries, DIM)
+            d_out_block = load_rows(d_out, batch, head, columns, queries, DIM)
+            places = wide(batch * heads + head) * queries + columns
+            column_lse = tl.load(lse + places, mask=columns < queries, other=0.0)
+            column_delta = tl.load(delta + places, mask=columns < queries, other=0.0)
+            scores = tl.dot(k_block, q_block.T, input_precision="ieee")
+            d_weights = tl.dot(v_block, d_out_block.T, input_precision="ieee")
+            if partial:
+                scores = hide(scores, mask, band, rows, left, WALK)
+            weights = tl.exp2(scores * scale - column_lse[None, :])
+            v_sums = tl.dot(weights.to(q_block.dtype), d_out_block, v_sums, input_precision="ieee")
+            d_scores = weights * (d_weights - column_delta[None, :])
+            k_sums = tl.dot(d_scores.to(q_block.dtype), q_block, k_sums, input_precision="ieee")
+            left, partial = step_at(mask, band, route, position + 1, WALK)
+
+    store_rows(d_k, k_sums * (scale * LN_2), batch, job.head, rows, keys, DIM)
+    store_rows(d_v, v_sums, batch, job.head, rows, keys, DIM)

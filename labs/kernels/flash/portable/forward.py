@@ -1,0 +1,54 @@
+"""The portable forward pass: one program for each band of queries."""
+
+import triton
+import triton.language as tl
+
+from labs.kernels.flash.rows import load_rows, store_rows, wide
+from labs.kernels.flash.softmax import LOWEST, normalise
+from labs.kernels.flash.walk import hide, locate, plan, step_at
+
+
+@triton.jit(do_not_specialize=["heads", "group", "queries", "keys"])
+def forward_kernel(
+    q,
+    k,
+    v,
+    out,
+    lse,
+    mask,
+    scale,
+    heads,
+    group,
+    queries,
+    keys,
+    DIM: tl.constexpr,
+    WALK: tl.constexpr,
+):
+    band = locate(tl.program_id(0), heads, queries, keys, WALK)
+    batch, head, rows = band.batch, band.head, band.top + tl.arange(0, WALK.band)
+    q_block = load_rows(q, batch, head, rows, queries, DIM)
+    peak = tl.full([WALK.band], LOWEST, tl.float32)
+    total = tl.zeros_like(peak)
+    sums = tl.zeros(q_block.shape, tl.float32)
+
+    route = plan(mask, band, rows, WALK)
+    left, partial = step_at(mask, band, route, route.begin, WALK)
+    for position in range(route.begin, route.end):
+        columns = left + tl.arange(0, WALK.step)
+        k_block = load_rows(k, batch, head // group, columns, keys, DIM)
+        v_block = load_rows(v, batch, head // group, columns, keys, DIM)
+        scores = tl.dot(q_block, k_block.T, input_precision="ieee")
+        if partial:
+            scores = hide(scores, mask, band, rows, left, WALK)
+        new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
+        weights = tl.exp2(scores * scale - new_peak[:, None])
+        shrink = tl.exp2(peak - new_peak)
+        peak, total = new_peak, total * shrink + tl.sum(weights, 1)
+        sums *= shrink[:, None]
+        sums = tl.dot(weights.to(v_block.dtype), v_block, sums, input_precision="ieee")
+        # Looked up a step early, so that the compiler can start the next loads meanwhile.
+        left, partial = step_at(mask, band, route, position + 1, WALK)
+
+    share, log_total = normalise(peak, total)
+    store_rows(out, sums * share[:, None], batch, head, rows, queries, DIM)
+    tl.store(lse + wide(batch * heads + head) * queries + rows, log_total, mask=rows < queries)

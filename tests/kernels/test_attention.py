@@ -1,0 +1,284 @@
+"""`labs.kernels.attention` in the interpreter."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from labs.kernels import (
+    attention,
+    causal_mask,
+    compile_mask,
+    document_mask,
+    padding_mask,
+    window_mask,
+)
+from labs.kernels.flash import operators
+from labs.kernels.flash.masks import parts_of
+from labs.kernels.flash.portable import launch
+from labs.kernels.interpreter import interpreting
+from tests.kernels.attention_cases import (
+    MASKS,
+    assert_as_accurate_as_pytorch,
+    by_definition,
+    make_problem,
+    ours,
+    with_gradients,
+)
+
+DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def qkv(queries=5, keys=None, heads=2, kv_heads=1, dim=16, batch=1):
+    torch.manual_seed(0)
+    keys = queries if keys is None else keys
+    shapes = [(batch, queries, heads, dim)] + [(batch, keys, kv_heads, dim)] * 2
+    return [torch.randn(shape, requires_grad=True) for shape in shapes]
+
+
+def assert_close(got, q, k, v, seen, scale=None):
+    want = by_definition(q.double(), k.double(), v.double(), seen, scale)
+    torch.testing.assert_close(got.double(), want, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_shapes_strides_and_masks(seed):
+    kind, dtype = MASKS[seed % len(MASKS)], DTYPES[seed % 3]
+    problem = make_problem(seed, kind, dtype, "cpu", [1, 17, 128, 129, 300], [16, 24, 80])
+    assert_as_accurate_as_pytorch(problem)
+
+
+@pytest.mark.parametrize("dim", [8, 32, 64, 96, 128, 256])
+def test_head_sizes(dim):
+    assert_as_accurate_as_pytorch(make_problem(dim, "random", torch.float32, "cpu", [40], [dim]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "tile"), [("tiles", (64, 32)), ("window and random", (32, 64)), ("window", (64, 64))]
+)
+def test_a_gpus_smaller_tiles_in_half_precision(monkeypatch, kind, tile):
+    monkeypatch.setattr(launch, "choose_tile", lambda *_, **__: launch.Tile(*tile))
+    monkeypatch.setattr(operators, "_choose_team", lambda q, k: 1)
+    problem = make_problem(2, kind, torch.float16, "cpu", [150, 200], [16], causal=True)
+    parts = parts_of(compile_mask(problem.mask))
+    results = with_gradients(lambda *qkv: operators.attend(*qkv, *parts, True, 0.25)[0], problem)
+    assert_as_accurate_as_pytorch(problem, results)
+
+
+class Watcher:
+    """Counts the elements of k that are loaded, and sees that no access leaves its tensor."""
+
+    def __init__(self):
+        self.key_loads = 0
+
+    def started(self, launch):
+        self.ranges = [(t.data_ptr(), t.data_ptr() + extent(t)) for t in tensors(launch.arguments)]
+        k = launch.arguments.get("k")
+        self.k = (0, 0) if k is None else (k.data.data_ptr(), k.data.data_ptr() + extent(k.data))
+
+    def access(self, access):
+        if access.addresses.size:
+            low, high = access.addresses.min(), access.addresses.max()
+            assert any(start <= low and high < stop for start, stop in self.ranges)
+            self.key_loads += access.addresses.size * (self.k[0] <= low < self.k[1])
+
+    def finished(self, grid):
+        pass
+
+
+def tensors(value):
+    if isinstance(value, torch.Tensor):
+        return [value]
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
+    return [tensor for part in parts for tensor in tensors(part)]
+
+
+def extent(tensor):
+    return (1 + np.dot(np.subtract(tensor.shape, 1), tensor.stride())) * tensor.element_size()
+
+
+@pytest.fixture
+def watcher(monkeypatch):
+    watcher = Watcher()
+    monkeypatch.setattr(operators, "interpreting", lambda: interpreting(watcher))
+    return watcher
+
+
+@pytest.mark.parametrize("kind", MASKS)
+def test_no_access_leaves_its_tensor(watcher, kind):
+    ours(make_problem(1, kind, torch.float32, "cpu", [70, 131], [24]))
+    assert watcher.key_loads
+
+
+@pytest.mark.parametrize("form", ["dense", "rule"])
+def test_empty_tiles_are_never_loaded(watcher, form):
+    ids = torch.arange(512) // 256
+    mask = document_mask(ids) if form == "rule" else ids[:, None] == ids
+    attention(*qkv(512, heads=1), mask, causal=True)
+    assert watcher.key_loads == 6 * 128 * 16  # three tiles for each document, of sixteen
+
+
+def test_a_row_that_sees_nothing_gives_zeros_and_zero_gradients():
+    q, k, v = qkv()
+    mask = torch.ones(5, 5, dtype=torch.bool)
+    mask[2], mask[:, 3] = False, False
+    out = attention(q, k, v, mask)
+    out.sum().backward()
+    assert not out[:, 2].any() and not q.grad[:, 2].any()
+    assert not k.grad[:, 3].any() and not v.grad[:, 3].any()
+    assert all(each.grad.isfinite().all() for each in (q, k, v))
+
+
+def test_causal_is_aligned_bottom_right():
+    seen = torch.tensor([[1, 1, 1, 1, 0], [1, 1, 1, 1, 1]]).bool()
+    inputs = qkv(2, 5)
+    assert_close(attention(*inputs, causal=True), *inputs, seen)
+    assert_close(attention(*inputs, causal_mask(2, 5)), *inputs, seen)
+    assert not attention(*qkv(5, 2), causal=True)[:, :3].any()
+
+
+@pytest.mark.parametrize("scale", [0.0, -0.7, 1, 30.0])
+def test_any_scale(scale):
+    inputs, seen = qkv(), torch.ones(5, 5).tril().bool()
+    assert_close(attention(*inputs, causal=True, scale=scale), *inputs, seen, scale)
+
+
+def test_a_huge_hidden_score_does_not_drown_the_visible_ones():
+    q, k, v = (each.detach() for each in qkv())
+    k[:, 4] = 1e6 * q[:, 0, :1]
+    seen = (torch.arange(5) < 4).expand(5, 5)
+    assert_close(attention(q, k, v, seen), q, k, v, seen)
+
+
+@pytest.mark.parametrize(("batch", "queries", "keys"), [(0, 3, 3), (1, 0, 3), (1, 3, 0)])
+def test_nothing_to_do(batch, queries, keys):
+    q, k, v = qkv(queries, keys, batch=batch)
+    out = attention(q, k, v, torch.ones(batch, 1, queries, keys, dtype=torch.bool))
+    out.sum().backward()
+    assert out.shape == q.shape and not out.any() and not k.grad.any()
+
+
+def mask_bytes(mask):
+    return sum(part.nbytes for part in parts_of(mask) if part is not None)
+
+
+def test_a_broadcast_mask_is_never_expanded():
+    row = torch.rand(2, 1, 1, 300) < 0.5
+    assert mask_bytes(compile_mask(row.expand(2, 64, 10**6, 300))) == mask_bytes(compile_mask(row))
+
+
+def test_masks_from_rules_take_a_few_bytes_a_token():
+    length = 131_072
+    mask = window_mask(length, length, 4095) & document_mask(torch.arange(length) // 5000)
+    mask &= padding_mask(torch.tensor([length - 9]), length) & causal_mask(length, length)
+    assert mask_bytes(mask) == 16 * length
+
+
+def test_any_byte_but_zero_is_true():
+    seen = torch.rand(8, 8) < 0.5
+    inputs = qkv(8)
+    assert_close(attention(*inputs, (seen.byte() * 254).view(torch.bool)), *inputs, seen)
+
+
+def test_a_repeated_id_starts_a_new_document():
+    run = torch.tensor([0, 0, 1, 2, 2])
+    inputs = qkv()
+    got = attention(*inputs, document_mask(torch.tensor([7, 7, 3, 7, 7])))
+    assert_close(got, *inputs, run[:, None] == run)
+
+
+@pytest.mark.parametrize("form", ["none", "dense", "compiled", "rule"])
+def test_under_torch_compile(form):
+    problem = make_problem(0, "random", torch.float32, "cpu", [20], [16])
+    compiled = compile_mask(problem.mask)
+
+    def layer(q, k, v):
+        rule = window_mask(q.shape[1], k.shape[1], 3)
+        mask = {"none": None, "dense": problem.mask, "compiled": compiled, "rule": rule}[form]
+        return attention(2 * q, k, v, mask, causal=True, scale=0.3)
+
+    torch.compiler.reset()
+    traced = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    torch.testing.assert_close(with_gradients(traced, problem), with_gradients(layer, problem))
+
+
+def test_the_operators_describe_themselves_truly():
+    mask = torch.rand(1, 2, 5, 5) < 0.5
+    torch.library.opcheck(operators.attend, (*qkv(), *parts_of(compile_mask(mask)), True, 0.25))
+    torch.library.opcheck(operators.pack_mask, (mask,))
+
+
+def test_autocast_chooses_the_dtype():
+    q, k, v = qkv()
+    with torch.autocast("cpu", torch.bfloat16):
+        assert attention(q, k, v.bfloat16()).dtype == torch.bfloat16
+
+
+def test_a_second_derivative_is_refused():
+    q, k, v = qkv()
+    (d_q,) = torch.autograd.grad(attention(q, k, v).sum(), q, create_graph=True)
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        d_q.sum().backward()
+
+
+def true(*shape):
+    return torch.ones(shape, dtype=torch.bool)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"mask": torch.zeros(5, 5)}, TypeError, "`mask = mask == 0`"),
+        ({"mask": torch.ones(5, 5, dtype=torch.long)}, TypeError, r"mask.bool\(\)"),
+        ({"mask": np.ones((5, 5), bool)}, TypeError, "not ndarray"),
+        ({"mask": true(1, 1, 1, 5, 5)}, ValueError, "must broadcast"),
+        ({"mask": true(3, 5, 5)}, ValueError, "heads=3, but this call has heads=2"),
+        ({"mask": true(2, 5)}, ValueError, r"mask\[:, None, None, :\]"),
+        (
+            {"mask": causal_mask(1024, 1024)},
+            ValueError,
+            "queries=1024, but this call has queries=5",
+        ),
+        ({"mask": causal_mask(1, 5)}, ValueError, "queries=1,"),
+        ({"mask": causal_mask(5, 5, device="meta")}, ValueError, r"mask.to\("),
+        ({"q": torch.ones(2, 5, 16)}, ValueError, r"\[batch, seq, heads, dim\]"),
+        ({"q": torch.ones(2, 5, 2, 32)}, ValueError, "same batch and dim"),
+        ({"q": torch.ones(2, 2, 5, 16)}, ValueError, "transpose"),
+        ({"q": torch.ones(2, 5, 2, 16).half()}, TypeError, "dtypes must match"),
+        ({"q": torch.ones(2, 5, 2, 16).double()}, TypeError, "not torch.float64"),
+        ({"k": torch.ones(2, 5, 2, 16, device="meta")}, ValueError, "devices must match"),
+        ({"v": torch.ones(2, 6, 2, 16)}, ValueError, "they must match"),
+        ({"v": None}, TypeError, "not NoneType"),
+        (dict.fromkeys("qkv", torch.ones(1, 1, 1, 257)), ValueError, "from 1 to 256"),
+        ({"causal": 0.125}, TypeError, "True or False"),
+        ({"scale": math.nan}, ValueError, "finite"),
+        ({"scale": torch.tensor(1.0)}, TypeError, "must be a number"),
+    ],
+)
+def test_bad_input_is_explained(change, error, words):
+    with pytest.raises(error, match=words):
+        attention(**dict(zip("qkv", qkv(batch=2, kv_heads=2), strict=True)) | change)
+
+
+def test_a_compiled_mask_keeps_its_length():
+    with pytest.raises(ValueError, match="queries=1024, but this call has queries=512"):
+        attention(*qkv(512), compile_mask(true(1024, 1024)))
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "words"),
+    [
+        (lambda: window_mask(5, 5, -1), ValueError, "pass None"),
+        (lambda: window_mask(5.0, 5, 1), TypeError, "queries must be an int"),
+        (lambda: document_mask(torch.zeros(5)), TypeError, "integers"),
+        (lambda: document_mask(torch.zeros(1, 1, 5).long()), ValueError, r"\[batch, seq\]"),
+        (lambda: padding_mask([3], 5), TypeError, "not list"),
+        (lambda: causal_mask(5, 5) & causal_mask(6, 6), ValueError, "queries=5"),
+        (lambda: causal_mask(5, 5) & true(5, 5), TypeError, "compile_mask"),
+        (lambda: compile_mask(true(5, 5)) & compile_mask(true(5, 5)), ValueError, "both masks"),
+    ],
+)
+def test_a_bad_rule_is_explained(make, error, words):
+    with pytest.raises(error, match=words):
+        make()
