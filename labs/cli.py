@@ -138,16 +138,32 @@ def debug(lab: OneLab, exercise: str, folder: Folder = WORK) -> None:
     Desk(find_lab(lab), folder).debug(exercise)
 
 
-@app.command()
+@app.command(
+    add_help_option=False,
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+)
 def bench(
-    lab: OneLab,
+    context: typer.Context,
+    lab: Annotated[str | None, typer.Argument(metavar="LAB", help="From `labs list`.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Fewer sizes and samples.")] = False,
     out: Annotated[
         Path | None, typer.Option(help="By default work/LAB/records.", file_okay=False)
     ] = None,
+    wants_help: Annotated[
+        bool, typer.Option("--help", help="Show this message, with LAB's own flags, and exit.")
+    ] = False,
 ) -> None:
     """Time a lab's experiments on this machine, and write a record and its charts."""
-    Desk(find_lab(lab)).benchmark(quick, out)
+    from labs.kit.measure.benchmarking import parts_of
+
+    if wants_help:
+        print(context.get_help())
+        for part in parts_of(find_lab(lab).package).values() if lab else ():
+            print(part.parser().format_help() if part.parser else "", end="")
+    elif lab is None or lab.startswith("-"):
+        raise UsageError("Name a lab first, as in `labs bench timing`. `labs list` shows them.")
+    else:
+        Desk(find_lab(lab)).benchmark(quick, out, context.args)
 
 
 @app.command()

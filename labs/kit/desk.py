@@ -4,6 +4,7 @@ Whatever needs NumPy is imported where it is used, so that listing the labs stay
 """
 
 import importlib
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -111,12 +112,23 @@ class Desk:
 
         return walkthrough(self._work, self._work.lab.exercise(exercise)).show()
 
-    def benchmark(self, quick: bool = False, out: str | Path | None = None) -> Output:
-        """Time the chapter's experiments here. From then on, charts draw them beside the book's."""
-        from labs.kit.measure.benchmarking import run_benchmark
+    def benchmark(
+        self, quick: bool = False, out: str | Path | None = None, flags: str | Sequence[str] = ()
+    ) -> Output:
+        """Time the chapter's experiments here. From then on, charts draw them beside the book's.
+
+        `flags` are the lab's own, as `labs bench LAB --help` lists them.
+        """
+        from labs.kit.measure.benchmarking import parts_of, run_benchmark
 
         folder = self._work.records if out is None else Path(out).expanduser()
-        written = list(run_benchmark(self._work.lab, folder, quick))
+        words = shlex.split(flags) if isinstance(flags, str) else flags
+        written, parts = [], parts_of(self._work.lab.package)
+        for path in run_benchmark(self._work.lab, folder, quick, words):
+            written.append(path)
+            record = records.load(path)
+            if report := parts[record.part].report:
+                print(report(record, path))
         for name, (part, draw) in self._module("charts").MEASURED.items():
             runs = records.book_and_own(self._work.lab.folder, folder, part)
             if runs and runs[-1].is_own:

@@ -6,6 +6,7 @@ import os
 import platform
 import subprocess
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -16,7 +17,7 @@ from labs import __version__
 from labs.kit import machine
 from labs.kit.child import processes
 from labs.kit.child.environment import child_environment, python_command
-from labs.kit.errors import BenchmarkFailed
+from labs.kit.errors import BenchmarkFailed, UsageError
 from labs.kit.lab import PACKAGE_FOLDER, Lab, is_installed
 from labs.kit.measure.backend import Backend
 from labs.kit.measure.records import Record, Series
@@ -32,16 +33,21 @@ class Run:
     backend: Backend
     series: list[Series] = field(default_factory=list)
     extras: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)  # of any peer that is not a need
 
 
 @dataclass(frozen=True)
 class Part:
     """An entry in `PARTS` of a lab's bench.py. `run` takes `quick`, and imports the framework."""
 
-    run: Callable[[bool], Run]
+    run: Callable[..., Run]
     needs: tuple[str, ...]
     timed_code: tuple[str, ...]  # patterns under labs/ for the files whose speed is measured
     book_platform: str = "gpu"  # where the book's own record is taken
+    # A part with a parser takes flags, which `run` gets after `quick`, as the parser returns them.
+    parser: Callable[[], ArgumentParser] | None = None
+    # Given the record and its path, writes any other files, and returns what to tell the user.
+    report: Callable[[Record, Path], str] | None = None
 
     def code_hashes(self) -> dict[str, str]:
         files = sorted(file for pattern in self.timed_code for file in PACKAGE_FOLDER.glob(pattern))
@@ -63,23 +69,37 @@ def parts_of(package: str) -> dict[str, Part]:
     return importlib.import_module(f"{package}.bench").PARTS
 
 
-def run_benchmark(lab: Lab, out: Path, quick: bool) -> Iterator[Path]:
+def _parts_taking(lab: Lab, flags: Sequence[str]) -> dict[str, Part]:
+    """With flags, only the parts that take them run. Bad flags are refused before any does."""
+    parts = parts_of(lab.package)
+    if not flags:
+        return parts
+    parsers = {name: part.parser() for name, part in parts.items() if part.parser}
+    if not parsers:
+        raise UsageError(f"The {lab.name} benchmark has no option {flags[0]}.")
+    for parser in parsers.values():
+        parser.parse_args(flags)
+    return {name: parts[name] for name in parsers}
+
+
+def run_benchmark(lab: Lab, out: Path, quick: bool, flags: Sequence[str] = ()) -> Iterator[Path]:
     """Yields each record as it is saved. A part whose framework is missing is left out."""
+    parts, skipped = _parts_taking(lab, flags), []
     out.mkdir(parents=True, exist_ok=True)
-    skipped = []
-    for name, part in parts_of(lab.package).items():
+    for name, part in parts.items():
         if missing := [package for package in part.needs if not is_installed(package)]:
             skipped.append(f"The {name} part needs {missing[0]}. {machine.how_to_get(missing[0])}")
         else:
-            yield _run_child(lab, name, out, quick)
-    if len(skipped) == len(parts_of(lab.package)):
+            yield _run_child(lab, name, out, quick, flags)
+    if len(skipped) == len(parts):
         raise BenchmarkFailed(" ".join(skipped))
     for reason in skipped:
         print(reason, file=sys.stderr)
 
 
-def _run_child(lab: Lab, part: str, out: Path, quick: bool) -> Path:
-    command = python_command(__name__, lab.package, part, str(out), "quick" if quick else "full")
+def _run_child(lab: Lab, part: str, out: Path, quick: bool, flags: Sequence[str]) -> Path:
+    mode = "quick" if quick else "full"
+    command = python_command(__name__, lab.package, part, str(out), mode, *flags)
     with subprocess.Popen(
         command, env=child_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as child:
@@ -96,11 +116,12 @@ def _run_child(lab: Lab, part: str, out: Path, quick: bool) -> Path:
     return max(out.glob(f"{lab.name}-{part}-*.json"))
 
 
-def main(package: str, name: str, out: str, mode: str) -> None:
+def main(package: str, name: str, out: str, mode: str, *flags: str) -> None:
     """The child's side."""
     processes.die_with_parent()
     part = parts_of(package)[name]
-    run = part.run(mode == "quick")
+    options = [part.parser().parse_args(flags)] if part.parser else []
+    run = part.run(mode == "quick", *options)
     versions = {"course": __version__, "python": platform.python_version()}
     versions |= {package: metadata.version(package) for package in (*part.needs, "numpy")}
     record = Record(
@@ -109,7 +130,7 @@ def main(package: str, name: str, out: str, mode: str) -> None:
         date=now(),
         device=run.backend.device_name,
         platform=run.backend.platform,
-        versions=versions | run.backend.versions,
+        versions=versions | run.backend.versions | run.versions,
         code=part.code_hashes(),
         quick=mode == "quick",
         series=run.series,

@@ -1,0 +1,28 @@
+"""What a mask costs our kernel across sizes, and how that kernel stands against its peers."""
+
+from argparse import Namespace
+
+from labs.attention_masks import flags, tables
+from labs.kit.measure.benchmarking import Part, Run
+
+KERNELS = ("kernels/flash/**/*.py",)
+
+
+def sweep_part(quick: bool, options: Namespace) -> Run:
+    from labs.attention_masks import sweep  # imports torch and Triton
+
+    return sweep.run(quick, options)
+
+
+def peers_part(quick: bool) -> Run:
+    from labs.attention_masks import tournament
+
+    return tournament.run(quick)
+
+
+PARTS = {
+    "sweep": Part(
+        sweep_part, ("torch", "triton"), KERNELS, parser=flags.parser, report=tables.sweep_report
+    ),
+    "peers": Part(peers_part, ("torch", "triton"), KERNELS, report=tables.peers_report),
+}

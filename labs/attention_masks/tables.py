@@ -1,0 +1,132 @@
+"""The benchmark's records as tables: to read, and as TSV."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+from labs.flash_attention import operations
+from labs.kit.files import write_whole
+from labs.kit.measure.records import Record, Series
+
+Row = dict[str, Any]
+# Each column's name in the TSV, and its heading and format on the screen.
+SWEEP_COLUMNS = {
+    "batch": ("\nbatch", "d"),
+    "seqlen": ("\nseqlen", "d"),
+    "unmasked_ms": ("no mask\nms", ".3f"),
+    "unmasked_tflops": ("\nTFLOP/s", ".3g"),
+    "masked_ms": ("masked\nms", ".3f"),
+    "masked_tflops": ("\nTFLOP/s", ".3g"),
+    "time_ratio": ("time\nratio", ".2f"),
+    "percent_of_unmasked": ("% of\nno mask", ".1f"),
+    "flash_attn_ms": ("flash-attn\nms", ".3f"),
+    "flash_attn_tflops": ("\nTFLOP/s", ".3g"),
+    "percent_of_flash_attn": ("% of\nflash-attn", ".1f"),
+}
+
+
+def teraflops(series: Series) -> float:
+    """The usual count, which takes no account of what a mask hides."""
+    names = "batch", "length", "heads", "dim", "causal", "backward"
+    return operations(*(series.settings[name] for name in names)) / series.median / 1e12
+
+
+def pass_name(settings: Row) -> str:
+    return "backward" if settings["backward"] else "forward"
+
+
+def sweep_rows(record: Record) -> list[Row]:
+    """One for each size that was asked for, whether or not it could be timed."""
+    rows = []
+    for asked in record.extras["rows"]:
+        row = {"pass": pass_name(asked), "causal": asked["causal"], "headdim": asked["dim"]}
+        row |= {"nheads_q": asked["heads"], "nheads_kv": asked["kv_heads"], "dtype": asked["dtype"]}
+        row |= {"pattern": record.extras["pattern"], **dict.fromkeys(SWEEP_COLUMNS)}
+        row |= {"batch": asked["batch"], "seqlen": asked["length"]}
+        for series in record.select("sweep", **{k: v for k, v in asked.items() if k != "note"}):
+            name = series.name.replace("-", "_")
+            row |= {f"{name}_ms": 1000 * series.median, f"{name}_tflops": teraflops(series)}
+        if masked := row["masked_ms"]:
+            row["time_ratio"] = masked / row["unmasked_ms"]
+            for name in ("unmasked", "flash_attn"):
+                row[f"percent_of_{name}"] = row[f"{name}_ms"] and 100 * row[f"{name}_ms"] / masked
+        rows.append(row | {"timed": record.extras["timed"], "note": asked["note"]})
+    return rows
+
+
+def sweep_report(record: Record, path: Path) -> str:
+    rows, absent = sweep_rows(record), record.extras["flash_attn_absent"]
+    columns = {k: v for k, v in SWEEP_COLUMNS.items() if not (absent and "flash" in k)}
+    first = rows[0]
+    lines = [
+        f"{record.extras['timed']} on {record.label}: {first['pattern']} mask, {first['dtype']}, "
+        f"{first['nheads_q']} query and {first['nheads_kv']} key heads."
+    ]
+    if record.platform == "cpu":
+        lines.append("There is no GPU here, so no Triton kernel is timed.")
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        title = (
+            f"{row['pass']}, {'causal' if row['causal'] else 'not causal'}, dim {row['headdim']}"
+        )
+        groups.setdefault(title, []).append(row)
+    for title, group in groups.items():
+        headings = list(zip(*(heading.split("\n") for heading, _ in columns.values()), strict=True))
+        body = [[_cell(row[name], form) for name, (_, form) in columns.items()] for row in group]
+        notes = ["", "", *(row["note"] for row in group)]
+        table = zip(_aligned([*map(list, headings), *body]), notes, strict=True)
+        lines += ["", title.capitalize(), *(f"{line}  {note}".rstrip() for line, note in table)]
+    lines += ["", "TFLOP/s counts 4·B·H·S²·D, halved when causal, and 2.5 times that backward."]
+    lines.append("A % is the masked call's speed, as a share of the speed with no mask.")
+    lines += [f"flash-attn is absent: {absent}."] if absent else []
+    return "\n".join([*lines, _write_tsv(rows, path)])
+
+
+def peers_report(record: Record, path: Path) -> str:
+    if not record.series:
+        return "There is no GPU here, so the kernel is not raced against its peers."
+    rows = [
+        {"pass": pass_name(each.settings), "headdim": each.settings["dim"]}
+        | {"pattern": each.settings["pattern"], "name": each.name, "ms": 1000 * each.median}
+        for each in record.select("peers")
+    ]
+    patterns, first = list(record.extras["visited"]), record.series[0].settings
+    groups: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        group = groups.setdefault(f"{row['pass'].capitalize()}, dim {row['headdim']}", {})
+        group.setdefault(row["name"], {})[row["pattern"]] = row["ms"]
+    for each in record.select("preparation"):
+        group = groups.setdefault("Preparing the mask", {})
+        group.setdefault(each.name, {})[each.settings["pattern"]] = 1000 * each.median
+    lines = [f"Milliseconds on {record.label}: batch {first['batch']}, length {first['length']}."]
+    for title, group in groups.items():
+        width = max(map(len, [title, *group]))
+        body = [
+            [name.ljust(width), *(_cell(group[name].get(each), ".3f") for each in patterns)]
+            for name in sorted(group, key=lambda name: name.partition(",")[2])
+        ]
+        lines += ["", *_aligned([[title.ljust(width), *patterns], *body])]
+    lines += ["", *(f"{who} failed: {why}" for who, why in record.extras["failed"].items())]
+    absent = record.extras["flash_attn_absent"]
+    lines += [f"flash-attn is absent: {absent}."] if absent else []
+    return "\n".join([*lines, _write_tsv(rows, path)])
+
+
+def _cell(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
+
+
+def _write_tsv(rows: list[Row], record_path: Path) -> str:
+    text, path = io.StringIO(), record_path.with_suffix(".tsv")
+    writer = csv.DictWriter(text, list(rows[0]), delimiter="\t", lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({k: f"{v:.5g}" if isinstance(v, float) else v for k, v in row.items()})
+    write_whole(path, text.getvalue())
+    return f"Wrote {path}"

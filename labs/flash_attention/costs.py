@@ -1,0 +1,20 @@
+"""What attention costs for one head: its arithmetic, and the numbers moved to and from memory."""
+
+ELEMENT_BYTES = 2
+
+
+def operations(
+    batch: int, length: int, heads: int, dim: int, causal: bool = False, backward: bool = False
+) -> float:
+    """Two products of 2·length²·dim for each head. The backward pass is counted as five."""
+    return 4 * batch * heads * length**2 * dim * (0.5 if causal else 1) * (2.5 if backward else 1)
+
+
+def naive_traffic(queries: int, keys: int, dim: int) -> int:
+    """The scores are written and read, and so are the weights. The rest moves once."""
+    return 4 * queries * keys + 2 * queries * dim + 2 * keys * dim
+
+
+def flash_traffic(queries: int, keys: int, dim: int, block_q: int) -> int:
+    """q and the output move once, and every block of queries loads all of k and v."""
+    return 2 * queries * dim + -(-queries // block_q) * 2 * keys * dim
