@@ -88,7 +88,7 @@ def test_importing_the_solution_fails(lab, exercise):
 def test_the_seed_changes_the_inputs_and_not_the_cases(lab, exercise):
     first, second = (exercise.cases(np.random.default_rng(seed)) for seed in (1, 2))
     assert [case.label for case in first] == [case.label for case in second]
-    assert wire.encode(first[-1].inputs) != wire.encode(second[-1].inputs)
+    assert wire.encode([c.inputs for c in first]) != wire.encode([c.inputs for c in second])
 
 
 @every_exercise

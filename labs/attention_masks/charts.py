@@ -1,1 +1,1 @@
-MEASURED: dict = {}
+MEASURED = {}

@@ -2,7 +2,6 @@
 
 import math
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from labs.attention_masks.tiles import PATTERNS
@@ -15,14 +14,13 @@ class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See: labs bench attention_masks --help")
 
-    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
         options: Namespace = super().parse_args(args)
         if options.sizes and (options.batch or options.seqlen):
             self.error("--sizes takes the place of --batch and --seqlen: give one or the other")
         if options.nheads_q % options.num_heads_kv:
-            self.error(
-                f"--num-heads-kv ({options.num_heads_kv}) must divide --nheads-q ({options.nheads_q})"
-            )
+            heads, kv_heads = options.nheads_q, options.num_heads_kv
+            self.error(f"--num-heads-kv ({kv_heads}) must divide --nheads-q ({heads})")
         if max(options.headdim) > 256:
             self.error(f"--headdim goes up to 256, not {max(options.headdim)}")
         return options

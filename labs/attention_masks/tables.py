@@ -86,7 +86,7 @@ def sweep_report(record: Record, path: Path) -> str:
 def peers_report(record: Record, path: Path) -> str:
     if not record.series:
         return "There is no GPU here, so the kernel is not raced against its peers."
-    rows = [
+    rows: list[Row] = [
         {"pass": pass_name(each.settings), "headdim": each.settings["dim"]}
         | {"pattern": each.settings["pattern"], "name": each.name, "ms": 1000 * each.median}
         for each in record.select("peers")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -51,3 +51,22 @@ def sort_tiles(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
     tops, lefts = range(0, mask.shape[0], rows), range(0, mask.shape[1], columns)
     tiles = [[mask[top : top + rows, left : left + columns] for left in lefts] for top in tops]
     return np.array([[int(tile.any()) + int(tile.all()) for tile in band] for band in tiles])
+
+
+def spans(rule: str, length: int, argument: Any) -> tuple[np.ndarray, np.ndarray]:
+    """`argument` is a window's size, the documents' sizes, or the number of real keys."""
+    import numpy as np
+
+    query = np.arange(length)
+    if rule == "padding":
+        return query * 0, query * 0 + argument
+    if rule == "window":
+        return np.maximum(query - argument + 1, 0), query + 1
+    return np.repeat(np.cumsum(argument) - argument, argument), query + 1
+
+
+def from_spans(first: np.ndarray, stop: np.ndarray, keys: int) -> np.ndarray:
+    import numpy as np
+
+    key = np.arange(keys)
+    return (first[:, None] <= key) & (key < stop[:, None])

@@ -1,6 +1,8 @@
 """What attention costs for one head: its arithmetic, and the numbers moved to and from memory."""
 
 ELEMENT_BYTES = 2
+# Round figures for an H100, as the matmul chapter measures them.
+BYTES_PER_SECOND, OPERATIONS_PER_SECOND = 3e12, 750e12
 
 
 def operations(
@@ -18,3 +20,13 @@ def naive_traffic(queries: int, keys: int, dim: int) -> int:
 def flash_traffic(queries: int, keys: int, dim: int, block_q: int) -> int:
     """q and the output move once, and every block of queries loads all of k and v."""
     return 2 * queries * dim + -(-queries // block_q) * 2 * keys * dim
+
+
+def seconds(work: float, elements: int) -> float:
+    """For a kernel that overlaps its arithmetic with its loads perfectly."""
+    return max(work / OPERATIONS_PER_SECOND, elements * ELEMENT_BYTES / BYTES_PER_SECOND)
+
+
+def tallest_block(dim: int, room: int) -> int:
+    """The most queries, as a power of two, whose sums and 16 scores each fit in `room` numbers."""
+    return 1 << (room // (16 + dim)).bit_length() - 1

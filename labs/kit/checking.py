@@ -45,7 +45,7 @@ def _grade(work: WorkFolder, exercise: Exercise, source: str | None, seed: int) 
         note = _not_attempted(work, exercise, source)
         return Result(lab.name, exercise, "not_attempted", note, source)
     result = check_code(lab, exercise, source, seed)
-    if result.marks[0].earned and lab.runs_on_device and machine.has_gpu():
+    if result.marks[0].earned and lab.runs_on_device and exercise.has_kernel and machine.has_gpu():
         result.device = _run_on_device(lab, exercise, source)
     identity, predictions = work.identity(), work.events(exercise, "predict")
     reveal = identity.course is None

@@ -1,10 +1,11 @@
 """What a right kernel may spend. Each raises Mistake, or says how the budget was met."""
 
 from labs.kit.exercise import Case, Mistake, Seen
+from labs.kit.kernel_traces import accesses, elements, programs, writes
 from labs.kit.quantities import BYTES, show
 from labs.triton_matmul.judges import launched_tile
 from labs.triton_matmul.tiles import Tile, cdiv, strips
-from labs.triton_matmul.traces import accesses, elements, programs, sizes, tiles_by_program, writes
+from labs.triton_matmul.traces import sizes, tiles_by_program
 
 LARGEST_THAT_FITS = Tile(128, 256, 64)
 STARTERS_CONFIGS = (

@@ -5,38 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from labs.kit.exercise import Case, Seen
+from labs.kit.kernel_traces import programs
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
+from labs.kit.measure.sketch import canvas, label, rectangle
 from labs.triton_matmul.tiles import launch_order
-from labs.triton_matmul.traces import number, programs, sizes
+from labs.triton_matmul.traces import number, sizes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Box = tuple[tuple[float, float], tuple[float, float]]  # top and bottom, left and right
 COLOURS = {"a": ORANGE, "b": GREEN, "c": BLUE}
 MAX_LABELS = 100
-
-
-def _rectangle(axes: Axes, box: Box, origin: tuple[float, float] = (0, 0), **style: Any) -> None:
-    (top, bottom), (left, right) = box
-    xs, ys = [left, right, right, left], [top, top, bottom, bottom]
-    axes.fill([x + origin[1] for x in xs], [y + origin[0] for y in ys], **style)
-
-
-def _label(axes: Axes, box: Box, text: object, size: float = 9) -> None:
-    (top, bottom), (left, right) = box
-    axes.text(
-        (left + right) / 2, (top + bottom) / 2, str(text), ha="center", va="center", size=size
-    )
-
-
-def _canvas(axes: Axes) -> Axes:
-    axes.set_aspect("equal")
-    axes.invert_yaxis()
-    axes.margins(0.01)
-    axes.axis("off")
-    return axes
 
 
 def _three_matrices(axes: Axes, m: int, n: int, k: int) -> dict[str, tuple[float, float]]:
@@ -44,11 +24,11 @@ def _three_matrices(axes: Axes, m: int, n: int, k: int) -> dict[str, tuple[float
     gap = 0.06 * max(m, n)
     origins = {"a": (0, -k - gap), "b": (-k - gap, 0), "c": (0.0, 0.0)}
     for name, (height, width) in {"a": (m, k), "b": (k, n), "c": (m, n)}.items():
-        _rectangle(axes, ((0, height), (0, width)), origins[name], fill=False, ec=INK, zorder=3)
+        rectangle(axes, ((0, height), (0, width)), origins[name], fill=False, ec=INK, zorder=3)
     axes.text(-k - gap, -gap / 3, "a", weight="bold", va="bottom")
     axes.text(n + gap / 2, -k - gap, "b", weight="bold", va="top")
     axes.text(n + gap / 2, 0, "c", weight="bold", va="top")
-    _canvas(axes)
+    canvas(axes)
     return origins
 
 
@@ -69,13 +49,13 @@ def _touched(case: Case, seen: Seen, chosen: range, who: str) -> Chart | None:
         origins = _three_matrices(axes, *sizes(case))
         owners = {box: program for program, box in stores}
         for box, program in owners.items():
-            _rectangle(axes, box, fill=False, ec=GREY, lw=0.6)
+            rectangle(axes, box, fill=False, ec=GREY, lw=0.6)
             if len(owners) <= MAX_LABELS:
                 (top, bottom), (left, right) = box
                 shared = launch["writes"][top:bottom, left:right].max() > 1
-                _label(axes, box, "!" if shared else program, 7.5 if len(owners) > 40 else 9)
+                label(axes, box, "!" if shared else program, 7.5 if len(owners) > 40 else 9)
         for name, box in shaded:
-            _rectangle(axes, box, origins[name], **shade(COLOURS[name]))
+            rectangle(axes, box, origins[name], **shade(COLOURS[name]))
 
     return Chart(
         "Counted",
@@ -100,7 +80,7 @@ def _cells(axes: Axes, rows: int, columns: int, origin: tuple[float, float], ste
     for row in range(0, rows, step):
         for column in range(0, columns, step):
             box = (row, row + step), (column, column + step)
-            _rectangle(axes, box, origin, fill=False, ec=GREY, lw=0.5)
+            rectangle(axes, box, origin, fill=False, ec=GREY, lw=0.5)
 
 
 def reuse() -> Chart:
@@ -111,7 +91,7 @@ def reuse() -> Chart:
             used = {"a": (rows, (0, 4)), "b": ((0, 4), columns), "c": (rows, columns)}
             for name, box in used.items():
                 _cells(axes, 4, 4, origins[name])
-                _rectangle(axes, box, origins[name], **shade(COLOURS[name]))
+                rectangle(axes, box, origins[name], **shade(COLOURS[name]))
             outputs = "1 output" if side == 1 else f"{side * side} outputs"
             axes.set_title(f"{8 * side} loads for {outputs}", loc="center")
 
@@ -128,14 +108,14 @@ def reuse() -> Chart:
 
 def overhang() -> Chart:
     def draw(figure: Figure) -> None:
-        axes = _canvas(figure.subplots())
+        axes = canvas(figure.subplots())
         for row in range(4):
             for column in range(8):
                 box, inside = ((row, row + 1), (column, column + 1)), row < 3 and column < 6
                 outside = {"fill": False, "ec": GREY, "ls": ":"}
-                _rectangle(axes, box, **(shade(BLUE) if inside else outside))
-                _label(axes, box, row * 6 + column if inside else f"({row * 6 + column})", 11)
-        _rectangle(axes, ((0, 4), (4, 8)), fill=False, ec=ORANGE, lw=3)
+                rectangle(axes, box, **(shade(BLUE) if inside else outside))
+                label(axes, box, row * 6 + column if inside else f"({row * 6 + column})", 11)
+        rectangle(axes, ((0, 4), (4, 8)), fill=False, ec=ORANGE, lw=3)
 
     return Chart(
         "Drawn",
@@ -184,11 +164,11 @@ def order() -> Chart:
     def draw(figure: Figure) -> None:
         titles = {1: "Row by row", 3: "Bands of three rows"}
         for axes, (group, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-            _canvas(axes).set_title(title, loc="center")
+            canvas(axes).set_title(title, loc="center")
             for index, (row, column) in enumerate(launch_order(5, 9, group)):
                 box = (row, row + 1), (column, column + 1)
-                _rectangle(axes, box, **(shade(BLUE) if index < 9 else {"fill": False, "ec": GREY}))
-                _label(axes, box, index)
+                rectangle(axes, box, **(shade(BLUE) if index < 9 else {"fill": False, "ec": GREY}))
+                label(axes, box, index)
 
     return Chart(
         "Drawn",

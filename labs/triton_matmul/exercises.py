@@ -3,9 +3,9 @@
 from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.kernel_traces import elements, programs
 from labs.kit.quantities import BYTES, show
 from labs.triton_matmul import budgets, cases, drawings, judges, questions
-from labs.triton_matmul.traces import elements, programs
 
 
 def _traffic(case: Case, seen: Seen) -> dict[str, str]:

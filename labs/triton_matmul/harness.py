@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labs.kernels.interpreter import interpreting
-from labs.kit.child.triton_trace import Arena, Tracer
+from labs.kit.child.triton_trace import trace
 from labs.kit.child.worker import defined
 
 Seen = dict[str, Any]
@@ -24,15 +23,8 @@ def _trace(
 ) -> Seen:
     """Call `matmul(*inputs, c, *arguments)` with a `c` full of NaN."""
     c = np.full((inputs["a"].shape[0], inputs["b"].shape[1]), np.nan, np.float16)
-    arena = Arena(slots=len(inputs) + 1)
-    tensors = [
-        arena.place(name, values, (strides or {}).get(name))
-        for name, values in (inputs | {"c": c}).items()
-    ]
-    tracer = Tracer(arena, output="c")
-    with interpreting(tracer):
-        matmul(*tensors, *arguments)
-    return {"launches": tracer.launches}
+    launches, _ = trace(matmul, inputs | {"c": c}, "c", *arguments, strides=strides)
+    return {"launches": launches}
 
 
 def strides(

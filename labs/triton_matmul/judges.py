@@ -1,17 +1,18 @@
 """Whether a kernel's values are right, and if not, which usual mistake they show."""
 
 import math
-import re
 
 import numpy as np
 
+from labs.kit import kernel_traces
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
+from labs.kit.kernel_traces import accesses, line_of, mask_slip, programs, require_a_launch
 from labs.kit.quantities import BYTES, show
 from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.triton_matmul import tiles, traces
 from labs.triton_matmul.tiles import Tile, cdiv
-from labs.triton_matmul.traces import accesses, line_of, programs, sizes
+from labs.triton_matmul.traces import sizes
 
 Suspects = dict[str, np.ndarray]  # a diagnosis, and the output that this mistake gives
 
@@ -34,10 +35,9 @@ def launched_tile(seen: Seen) -> Tile:
 
 def _require_every_tile(seen: Seen) -> None:
     """The kernel itself must read a and b, and write each element of c."""
-    if not seen["launches"]:
-        raise Mistake("No kernel of yours was launched. The work must be done by your Triton code.")
+    require_a_launch(seen)
     launch = seen["launches"][-1]
-    writes, store = traces.writes(seen), line_of(seen, "store", "c")
+    writes, store = kernel_traces.writes(seen), line_of(seen, "store", "c")
     grid = tuple(launch["grid"][:2])
     if programs(launch) == 0:
         raise Mistake(f"Your grid is {grid}, so no program ran. `//` rounds down; use `cdiv`.")
@@ -282,10 +282,8 @@ def persistent(case: Case, seen: Seen) -> None:
 
 def explain(case: Case, failure: Failure) -> str | None:
     """Adds the likely cause to an out-of-bounds access, or to one of Triton's own errors."""
-    if " and " in failure.facts.get("code", ""):
-        return f"{failure.message} Join masks with `&`. The interpreter drops half of an `and`."
-    if re.search(r"<=? *\w+ *&", failure.facts.get("code", "")):
-        return f"{failure.message} `&` binds tighter than `<`: put each comparison in parentheses."
+    if slip := mask_slip(failure):
+        return f"{failure.message} {slip}"
     if "tensor" in failure.facts:
         return f"{failure.message} {_stray_cause(case, failure.facts['tensor'])}".strip()
     known = {

@@ -22,8 +22,9 @@ class View(NamedTuple):
     # [..., rows, 2]: the first column that a row sees, and the one after its last.
     spans: torch.Tensor | None = None
     # [..., tiles across, rows, 4]: a row's 128 bits in each tile, as bits.py orders them.
+    # They are written only for partial tiles, and read only there.
     bits: torch.Tensor | None = None
-    # [..., bands, 0, :]: 2 × place + 1 for each partial tile of a band, 2 × place for each full one.
+    # [..., bands, 0, :]: a band's tiles: 2 × place + 1 if partial, and 2 × place if full.
     # [..., bands, 1, :]: how many of those entries lie to the left of each place.
     lists: torch.Tensor | None = None
 
@@ -98,7 +99,7 @@ def compile_mask(mask: torch.Tensor | CompiledMask) -> CompiledMask:
     mask = mask[tuple(slice(1) if stride == 0 else slice(None) for stride in mask.stride())]
     query_bits, query_lists, key_bits, key_lists = operators.pack_mask(mask)
     by_query, by_key = View(None, query_bits, query_lists), View(None, key_bits, key_lists)
-    # A row whose columns are all alike sees everything or nothing, however many they turn out to be.
+    # A row whose columns are all alike sees everything or nothing, however many there are.
     if mask.shape[3] == 1:
         by_query = _all_or_nothing(mask[:, :, :, 0])
     if mask.shape[2] == 1:

@@ -18,7 +18,7 @@ def empty_results(mask: torch.Tensor) -> list[torch.Tensor]:
     for rows, columns in ((queries, keys), (keys, queries)):
         bands, tiles = (-(-side // TILE.value) for side in (rows, columns))
         results.append(mask.new_empty((batch, heads, tiles, rows, WORDS.value), dtype=torch.int32))
-        results.append(mask.new_zeros((batch, heads, bands, 2, tiles + 1), dtype=torch.int32))
+        results.append(mask.new_empty((batch, heads, bands, 2, tiles + 1), dtype=torch.int32))
     return results
 
 
@@ -53,22 +53,34 @@ def pack_kernel(mask, query_bytes, key_bytes, states, heads, queries, keys, ALIG
     starts += wide(rows[:, None]) * mask.strides[2]
     quads = _load_quads(starts, mask.strides[3], rows[:, None] < queries, left, keys, ALIGNED)
 
-    # No two bits overlap, so adding is OR. Each byte of a quad collects one key's bits.
-    stacked = quads.reshape(8, ROW_BYTES, TILE // 4)
-    by_key = tl.sum(stacked << tl.arange(0, 8)[:, None, None], 0)
-    by_key = (by_key[:, :, None] >> 8 * tl.arange(0, 4)).reshape(ROW_BYTES, TILE).T
-    _store(key_bytes, (matrix * down + band) * keys, left + index, keys, by_key)
+    seen = tl.sum(tl.sum(_stacked(quads), 0) * 0x01010101 >> 24)  # the product adds up 4 bytes
+    area = tl.minimum(queries - top, TILE) * tl.minimum(keys - left, TILE)
+    state = tl.where(seen == 0, EMPTY, tl.where(seen == area, FULL, PARTIAL))
+    tl.store(states + tile, state)
+    if state == PARTIAL:  # writing bits adds a quarter to the traffic, and no other tile needs them
+        _store(key_bytes, (matrix * down + band) * keys, left + index, keys, _by_key(quads))
+        _store(query_bytes, (matrix * across + place) * queries, rows, queries, _by_query(quads))
 
+
+@triton.jit
+def _stacked(quads):
+    return quads.reshape(8, ROW_BYTES, TILE // 4)
+
+
+@triton.jit
+def _by_key(quads):
+    # No two bits overlap, so adding is OR. Each byte of a quad collects one key's bits.
+    collected = tl.sum(_stacked(quads) << tl.arange(0, 8)[:, None, None], 0)
+    return (collected[:, :, None] >> 8 * tl.arange(0, 4)).reshape(ROW_BYTES, TILE).T
+
+
+@triton.jit
+def _by_query(quads):
     # [row, byte of a word, run of 8 keys, half of the run]. A half holds two words' pairs.
     runs = quads.reshape(TILE, 4, 4, 2) << 2 * tl.arange(0, 4)[None, None, :, None]
     pairs = tl.sum(runs, 2)
     pairs |= pairs >> 7
-    by_query = tl.join(pairs, pairs >> 16).permute(0, 2, 3, 1).reshape(TILE, ROW_BYTES)
-    _store(query_bytes, (matrix * across + place) * queries, rows, queries, by_query)
-
-    seen = tl.sum(tl.sum(stacked, 0) * 0x01010101 >> 24)  # the product adds up a quad's bytes
-    area = tl.minimum(queries - top, TILE) * tl.minimum(keys - left, TILE)
-    tl.store(states + tile, tl.where(seen == 0, EMPTY, tl.where(seen == area, FULL, PARTIAL)))
+    return tl.join(pairs, pairs >> 16).permute(0, 2, 3, 1).reshape(TILE, ROW_BYTES)
 
 
 @triton.jit
@@ -96,7 +108,7 @@ def _store(packed, first_row, rows, height, values):
 
 @triton.jit(do_not_specialize=["heads", "bands", "tiles"])
 def list_kernel(states, lists, heads, bands, tiles):
-    """One program for each band. It writes down the tiles that are not empty."""
+    """One program for each band. It lists the empty tiles last, where no walk reaches."""
     band = wide(tl.program_id(0))
     row = states.data + band // bands // heads * states.strides[0]
     row += band // bands % heads * states.strides[1] + band % bands * states.strides[2]
@@ -108,6 +120,7 @@ def list_kernel(states, lists, heads, bands, tiles):
         state = tl.load(row + wide(tile) * states.strides[3], mask=tile < tiles, other=EMPTY)
         kept = (state != EMPTY).to(tl.int32)
         before = listed + tl.cumsum(kept, 0) - kept
-        tl.store(entries + before, 2 * tile + (state == PARTIAL).to(tl.int32), mask=kept == 1)
+        place = tl.where(kept == 1, before, tiles - (tile - before))
+        tl.store(entries + place, 2 * tile + (state == PARTIAL).to(tl.int32), mask=tile <= tiles)
         tl.store(listed_before + tile, before, mask=tile <= tiles)
         listed += tl.sum(kept, 0)

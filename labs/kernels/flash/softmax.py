@@ -12,6 +12,6 @@ LOWEST = tl.constexpr(-3e38)
 
 @triton.jit
 def normalise(peak, total):
-    """1 / total, and the log-sum-exp. A row that saw nothing gets 0 and +∞, so it weighs nothing."""
+    """1 / total, and the log-sum-exp. A row that saw nothing gets 0 and +∞, and so no weight."""
     empty = total == 0
     return tl.where(empty, 0.0, 1 / total), tl.where(empty, float("inf"), peak + tl.log2(total))

@@ -15,6 +15,8 @@ import triton.language as tl
 from labs.kernels.flash.bits import TILE, WORDS, bit_of, columns_below, word_of
 from labs.kernels.flash.rows import Strided, wide
 
+BY_BITS, BY_SPAN = tl.constexpr(1), tl.constexpr(2)
+
 
 class Walk(NamedTuple):
     """What is fixed when a kernel is compiled."""
@@ -69,17 +71,18 @@ def plan(mask, band, rows, WALK: tl.constexpr):
 
 @triton.jit
 def step_at(mask, band, route, position, WALK: tl.constexpr):
-    """A step's first column, and whether any of its scores is hidden."""
+    """A step's first column, and what hides any of its scores: 0 if nothing does."""
     if mask.lists is None:
         left = position * WALK.step
-        partial = False
+        hidden = 0
     else:
         STEPS: tl.constexpr = TILE.value // WALK.step
         entry = tl.load(
             _list_of(mask, band) + position // STEPS, mask=position < route.end, other=0
         )
-        left, partial = (entry >> 1) * TILE + position % STEPS * WALK.step, (entry & 1) == 1
-    return left, (left < route.clear_from) | (left + WALK.step > route.clear_to) | partial
+        left, hidden = (entry >> 1) * TILE + position % STEPS * WALK.step, entry & BY_BITS
+    clipped = (left < route.clear_from) | (left + WALK.step > route.clear_to)
+    return left, hidden | tl.where(clipped, BY_SPAN, 0)
 
 
 @triton.jit
@@ -99,27 +102,25 @@ def span(mask, band, rows, WALK: tl.constexpr):
 
 
 @triton.jit
-def visible_words(mask, band, rows, word, left, WALK: tl.constexpr):
+def visible_words(mask, band, rows, word, left, hidden, WALK: tl.constexpr):
     """A set bit for each score that counts, in the tile that holds column `left`."""
     tile = left // TILE
-    words = -1
-    if mask.bits is not None:  # they are already clear past the last column
+    first, stop = span(mask, band, rows, WALK)
+    words = columns_below(stop - tile * TILE, word) & ~columns_below(first - tile * TILE, word)
+    if mask.bits is not None:
         row_words = wide(tl.minimum(rows, band.height - 1)) * mask.bits.strides[3]
         of_tile = _of_head(mask.bits, band) + wide(tile) * mask.bits.strides[2]
-        words = tl.load(of_tile + row_words + word)
-    if mask.bits is None or mask.spans is not None or WALK.causal:
-        first, stop = span(mask, band, rows, WALK)
-        words &= columns_below(stop - tile * TILE, word) & ~columns_below(first - tile * TILE, word)
+        words &= tl.load(of_tile + row_words + word, mask=hidden & BY_BITS != 0, other=-1)
     return words
 
 
 @triton.jit
-def hide(scores, mask, band, rows, left, WALK: tl.constexpr):
+def hide(scores, mask, band, rows, left, hidden, WALK: tl.constexpr):
     """Set the hidden scores of a step to −∞."""
     columns = tl.arange(0, WALK.step)[None, :]
     words = tl.zeros(scores.shape, tl.int32)
     for word in tl.static_range(WORDS):
-        of_rows = visible_words(mask, band, rows, word, left, WALK) >> bit_of(left % TILE)
+        of_rows = visible_words(mask, band, rows, word, left, hidden, WALK) >> bit_of(left % TILE)
         words = tl.where(word_of(columns) == word, of_rows[:, None], words)
     return tl.where(words & (1 << bit_of(columns)) != 0, scores, float("-inf"))
 
@@ -136,7 +137,7 @@ def _list_of(mask, band):
 
 @triton.jit
 def locate(job, heads, height, width, WALK: tl.constexpr):
-    """A head's bands are neighbours, to share its columns in L2. The longest causal one is first."""
+    """A head's bands are neighbours, to share its columns in L2. The longest comes first."""
     bands = tl.cdiv(height, WALK.band)
     index = job % bands if WALK.by_key else bands - 1 - job % bands
     return Band(job // bands // heads, job // bands % heads, index * WALK.band, height, width)

@@ -2,13 +2,14 @@
 
 import linecache
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from labs.kernels.interpreter import Access, Launch
+from labs.kernels.interpreter import Access, Launch, interpreting
 from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import MODULE_NAME, learners_line
 
@@ -125,6 +126,23 @@ class Tracer:
             if layout.elements(np.array([address]))[0] >= 0:
                 return layout
         raise Stop(f"Out of bounds: program {access.program} {access.kind}s far from any tensor.")
+
+
+def trace(
+    launcher: Callable[..., Any],
+    arrays: dict[str, np.ndarray],
+    output: str,
+    *arguments: Any,
+    strides: dict[str, list[int]] | None = None,
+) -> tuple[list[dict[str, Any]], dict[str, torch.Tensor]]:
+    """Call `launcher(*arrays, *arguments)`. Returns its launches, and the tensors afterwards."""
+    arena = Arena(slots=len(arrays))
+    for name, values in arrays.items():
+        arena.place(name, values, (strides or {}).get(name))
+    tracer = Tracer(arena, output)
+    with interpreting(tracer):
+        launcher(*arena.tensors.values(), *arguments)
+    return tracer.launches, arena.tensors
 
 
 def _running_code() -> str:

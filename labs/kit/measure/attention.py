@@ -8,13 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from labs.kit.child.outcome import Stop
 from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, Inputs, MisleadingBenchmark
 from labs.kit.measure.records import Series
+from labs.kit.quantities import TIME, show
 
 Attention = Callable[[Tensor, Tensor, Tensor], Tensor]  # all [batch, seq, heads, dim]
 REFERENCE_ROWS = 1024  # at a time, so that a long sequence needs no whole score matrix
 ALLOWED_ERROR = {"float16": 2e-3, "bfloat16": 1.6e-2, "float32": 1e-5}
+TRIAL_LENGTH = 8190  # ragged, so that a compiled kernel meets its edges
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,9 @@ def error_of(contender: Contender, problem: Problem, backward: bool) -> float:
     def last(tensor: Tensor, heads: int) -> Tensor:
         return tensor.detach()[-1, :, -heads:].transpose(0, 1).double()
 
-    exact = _by_definition(
-        *map(last, [*inputs, d_out], (group, 1, 1, group)),
-        None if contender.mask is None else contender.mask[-1, -group:],
-        problem.causal,
-    )
+    q, k, v = map(last, inputs, (group, 1, 1))
+    mask = None if contender.mask is None else contender.mask[-1, -group:]
+    exact = _by_definition(q, k, v, last(d_out, group), mask, problem.causal)
     pairs = zip(map(last, results, (group, group, 1, 1)), exact, strict=False)
     # A gradient can truly be 0, as when each query sees one key. Then the error is absolute.
     errors = [
@@ -123,3 +124,37 @@ def sdpa(
     grouped = q.shape[1] != k.shape[1]
     attend = torch.nn.functional.scaled_dot_product_attention
     return attend(q, k, v, mask, is_causal=causal, enable_gqa=grouped).transpose(1, 2)
+
+
+def one_head(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    """PyTorch's attention for [seq, dim], as the exercises have it."""
+    q, k, v = (each[None, :, None] for each in (q, k, v))
+    return sdpa(q, k, v, mask)[0, :, 0]
+
+
+def small_tile() -> dict[str, int]:
+    """Before Ampere, a dot is unrolled into plain arithmetic, and a large one compiles slowly."""
+    side = 64 if torch.cuda.get_device_capability()[0] >= 8 else 32
+    return {"BLOCK_Q": side, "BLOCK_K": side}
+
+
+def try_on_gpu(yours: Attention, theirs: Attention = one_head, timed: bool = True) -> str:
+    """Check a learner's compiled kernel on one head of TRIAL_LENGTH tokens, and time it."""
+    if not torch.cuda.is_available():
+        raise Stop("There is an NVIDIA driver, but this build of torch cannot use it.")
+
+    def make_inputs() -> Inputs:
+        return tuple(torch.randn(3, TRIAL_LENGTH, 64, dtype=torch.float16, device="cuda"))
+
+    where, inputs = torch.cuda.get_device_name(), make_inputs()
+    got, want = yours(*inputs).float(), theirs(*inputs).float()
+    if not (got - want).norm() < 2 * ALLOWED_ERROR["float16"] * want.norm():
+        return f"Compiled on {where}, it gives wrong values for {TRIAL_LENGTH:,} tokens."
+    if not timed:
+        return f"Compiled and right on {where}."
+    times = methods.alternating({"yours": yours, "theirs": theirs}, make_inputs, 4, 3, "device")
+    mine, peer = (show(times[name].median, TIME) for name in ("yours", "theirs"))
+    return (
+        f"Compiled and right on {where}. One head of {TRIAL_LENGTH:,} tokens takes {mine}, "
+        f"and PyTorch's fused attention takes {peer}."
+    )

@@ -66,7 +66,7 @@ def _padded_dim(tensor: torch.Tensor) -> int:
 
 
 def _counter(like: torch.Tensor) -> torch.Tensor:
-    """How many jobs have been taken. A mask makes them unequal, so they are not dealt in advance."""
+    """How many jobs have been taken. A mask makes them unequal, so none is dealt in advance."""
     return like.new_zeros(1, dtype=torch.int32)
 
 

@@ -39,7 +39,7 @@ def load_jobs(feed, held, passing, out, columns, mask, taken, sizes, WALK: gl.co
             source_head = head if WALK.by_key else head // group
             route = plan(mask, band, rows, WALK)
             for position in range(route.begin, route.end):
-                left, partial = step_at(mask, band, route, position, WALK)
+                left, hidden = step_at(mask, band, route, position, WALK)
                 slot = rings.slot_of(feed.first, turn)
                 if columns is not None:
                     place = left + gl.arange(0, WALK.step, gl.BlockedLayout([1], [32], [4], [0]))
@@ -47,11 +47,11 @@ def load_jobs(feed, held, passing, out, columns, mask, taken, sizes, WALK: gl.co
                     lse = gl.load(columns[0] + places, mask=place < width, other=0.0)
                     delta = gl.load(columns[1] + places, mask=place < width, other=0.0)
                 words = gl.zeros([BAND, WORDS], gl.int32, ONE_ROW_EACH)
-                if partial:
-                    words = visible_words(mask, band, rows[:, None], word, left, WALK)
+                if hidden != 0:
+                    words = visible_words(mask, band, rows[:, None], word, left, hidden, WALK)
                 rings.fill(feed.first, turn, passing[0], job.batch, source_head, left)
-                rings.write_number(feed.partial, slot, partial.to(gl.int32))
-                if partial:
+                rings.write_number(feed.partial, slot, hidden)
+                if hidden != 0:
                     feed.words.index(slot).store(words >> bit_of(left % TILE))
                 if columns is not None:
                     feed.columns.index(2 * slot).store(lse)

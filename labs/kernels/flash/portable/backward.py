@@ -45,18 +45,18 @@ def query_kernel(
     sums = tl.zeros(q_block.shape, tl.float32)
 
     route = plan(mask, band, rows, WALK)
-    left, partial = step_at(mask, band, route, route.begin, WALK)
+    left, hidden = step_at(mask, band, route, route.begin, WALK)
     for position in range(route.begin, route.end):
         columns = left + tl.arange(0, WALK.step)
         k_block = load_rows(k, batch, head // group, columns, keys, DIM)
         v_block = load_rows(v, batch, head // group, columns, keys, DIM)
         scores = tl.dot(q_block, k_block.T, input_precision="ieee")
         d_weights = tl.dot(d_out_block, v_block.T, input_precision="ieee")
-        if partial:
-            scores = hide(scores, mask, band, rows, left, WALK)
+        if hidden != 0:
+            scores = hide(scores, mask, band, rows, left, hidden, WALK)
         d_scores = tl.exp2(scores * scale - row_lse[:, None]) * (d_weights - row_delta[:, None])
         sums = tl.dot(d_scores.to(k_block.dtype), k_block, sums, input_precision="ieee")
-        left, partial = step_at(mask, band, route, position + 1, WALK)
+        left, hidden = step_at(mask, band, route, position + 1, WALK)
 
     store_rows(d_q, sums * (scale * LN_2), batch, head, rows, queries, DIM)
 
@@ -92,7 +92,7 @@ def key_kernel(
     for head in range(leader, leader + team):
         band = Band(batch, head, job.top, keys, queries)
         route = plan(mask, band, rows, WALK)
-        left, partial = step_at(mask, band, route, route.begin, WALK)
+        left, hidden = step_at(mask, band, route, route.begin, WALK)
         for position in range(route.begin, route.end):
             columns = left + tl.arange(0, WALK.step)
             q_block = load_rows(q, batch, head, columns, queries, DIM)
@@ -102,13 +102,13 @@ def key_kernel(
             column_delta = tl.load(delta + places, mask=columns < queries, other=0.0)
             scores = tl.dot(k_block, q_block.T, input_precision="ieee")
             d_weights = tl.dot(v_block, d_out_block.T, input_precision="ieee")
-            if partial:
-                scores = hide(scores, mask, band, rows, left, WALK)
+            if hidden != 0:
+                scores = hide(scores, mask, band, rows, left, hidden, WALK)
             weights = tl.exp2(scores * scale - column_lse[None, :])
             v_sums = tl.dot(weights.to(q_block.dtype), d_out_block, v_sums, input_precision="ieee")
             d_scores = weights * (d_weights - column_delta[None, :])
             k_sums = tl.dot(d_scores.to(q_block.dtype), q_block, k_sums, input_precision="ieee")
-            left, partial = step_at(mask, band, route, position + 1, WALK)
+            left, hidden = step_at(mask, band, route, position + 1, WALK)
 
     store_rows(d_k, k_sums * (scale * LN_2), batch, job.head, rows, keys, DIM)
     store_rows(d_v, v_sums, batch, job.head, rows, keys, DIM)

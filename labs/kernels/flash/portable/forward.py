@@ -32,14 +32,14 @@ def forward_kernel(
     sums = tl.zeros(q_block.shape, tl.float32)
 
     route = plan(mask, band, rows, WALK)
-    left, partial = step_at(mask, band, route, route.begin, WALK)
+    left, hidden = step_at(mask, band, route, route.begin, WALK)
     for position in range(route.begin, route.end):
         columns = left + tl.arange(0, WALK.step)
         k_block = load_rows(k, batch, head // group, columns, keys, DIM)
         v_block = load_rows(v, batch, head // group, columns, keys, DIM)
         scores = tl.dot(q_block, k_block.T, input_precision="ieee")
-        if partial:
-            scores = hide(scores, mask, band, rows, left, WALK)
+        if hidden != 0:
+            scores = hide(scores, mask, band, rows, left, hidden, WALK)
         new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
         weights = tl.exp2(scores * scale - new_peak[:, None])
         shrink = tl.exp2(peak - new_peak)
@@ -47,7 +47,7 @@ def forward_kernel(
         sums *= shrink[:, None]
         sums = tl.dot(weights.to(v_block.dtype), v_block, sums, input_precision="ieee")
         # Looked up a step early, so that the compiler can start the next loads meanwhile.
-        left, partial = step_at(mask, band, route, position + 1, WALK)
+        left, hidden = step_at(mask, band, route, position + 1, WALK)
 
     share, log_total = normalise(peak, total)
     store_rows(out, sums * share[:, None], batch, head, rows, queries, DIM)

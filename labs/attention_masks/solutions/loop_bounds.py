@@ -1,0 +1,44 @@
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+@triton.jit
+def kernel(
+    q_ptr, k_ptr, v_ptr, first_ptr, stop_ptr, out_ptr, queries, keys, scale,
+    DIM: tl.constexpr, BLOCK_Q: tl.constexpr, BLOCK_K: tl.constexpr,
+):
+    rows = tl.program_id(0) * BLOCK_Q + tl.arange(0, BLOCK_Q)[:, None]
+    dims = tl.arange(0, DIM)[None, :]
+    q = tl.load(q_ptr + rows * DIM + dims, rows < queries, other=0.0)
+    peak = tl.full((BLOCK_Q,), -3e38, tl.float32)
+    total = tl.zeros((BLOCK_Q,), tl.float32)
+    sums = tl.zeros((BLOCK_Q, DIM), tl.float32)
+    first = tl.load(first_ptr + rows, rows < queries, other=0)
+    stop = tl.load(stop_ptr + rows, rows < queries, other=0)
+    begin = tl.min(tl.where(first < stop, first, keys))
+    end = tl.max(tl.where(first < stop, stop, 0))
+    for start in range(begin, end, BLOCK_K):
+        cols = start + tl.arange(0, BLOCK_K)
+        k = tl.load(k_ptr + cols[:, None] * DIM + dims, cols[:, None] < keys, other=0.0)
+        v = tl.load(v_ptr + cols[:, None] * DIM + dims, cols[:, None] < keys, other=0.0)
+        scores = tl.dot(q, k.T) * scale
+        seen = (first <= cols[None, :]) & (cols[None, :] < stop)
+        scores = tl.where(seen, scores, float("-inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        shrink = tl.exp(peak - new_peak)
+        weights = tl.exp(scores - new_peak[:, None])
+        total = total * shrink + tl.sum(weights, 1)
+        sums = sums * shrink[:, None] + tl.dot(weights.to(tl.float16), v)
+        peak = new_peak
+    out = sums / tl.where(total > 0, total, 1.0)[:, None]
+    tl.store(out_ptr + rows * DIM + dims, out.to(tl.float16), rows < queries)
+
+
+def attention(
+    q: Tensor, k: Tensor, v: Tensor, first: Tensor, stop: Tensor, out: Tensor, tile: dict
+) -> None:
+    """Query i sees first[i] <= key < stop[i], which may be no key at all."""
+    (queries, dim), keys = q.shape, len(k)
+    grid = (triton.cdiv(queries, tile["BLOCK_Q"]),)
+    kernel[grid](q, k, v, first, stop, out, queries, keys, dim**-0.5, dim, **tile)

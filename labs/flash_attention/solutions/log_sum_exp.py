@@ -1,0 +1,39 @@
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+@triton.jit
+def kernel(
+    q_ptr, k_ptr, v_ptr, out_ptr, lse_ptr, queries, keys, scale,
+    DIM: tl.constexpr, BLOCK_Q: tl.constexpr, BLOCK_K: tl.constexpr,
+):
+    rows = tl.program_id(0) * BLOCK_Q + tl.arange(0, BLOCK_Q)[:, None]
+    dims = tl.arange(0, DIM)[None, :]
+    q = tl.load(q_ptr + rows * DIM + dims, rows < queries, other=0.0)
+    peak = tl.full((BLOCK_Q,), float("-inf"), tl.float32)
+    total = tl.zeros((BLOCK_Q,), tl.float32)
+    sums = tl.zeros((BLOCK_Q, DIM), tl.float32)
+    for start in range(0, keys, BLOCK_K):
+        cols = start + tl.arange(0, BLOCK_K)
+        k = tl.load(k_ptr + cols[:, None] * DIM + dims, cols[:, None] < keys, other=0.0)
+        v = tl.load(v_ptr + cols[:, None] * DIM + dims, cols[:, None] < keys, other=0.0)
+        scores = tl.dot(q, k.T) * scale
+        scores = tl.where(cols[None, :] < keys, scores, float("-inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        shrink = tl.exp(peak - new_peak)
+        weights = tl.exp(scores - new_peak[:, None])
+        total = total * shrink + tl.sum(weights, 1)
+        sums = sums * shrink[:, None] + tl.dot(weights.to(tl.float16), v)
+        peak = new_peak
+    out = sums / total[:, None]
+    tl.store(out_ptr + rows * DIM + dims, out.to(tl.float16), rows < queries)
+    lse = peak + tl.log(total)
+    tl.store(lse_ptr + rows, lse[:, None], rows < queries)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, tile: dict) -> None:
+    """Fills `out`, and `lse`, which is fp32 and has one entry for each query."""
+    (queries, dim), keys = q.shape, len(k)
+    grid = (triton.cdiv(queries, tile["BLOCK_Q"]),)
+    kernel[grid](q, k, v, out, lse, queries, keys, dim**-0.5, dim, **tile)

@@ -1,0 +1,222 @@
+from tests.answers import right, wasteful, wrong
+
+CHUNK = """        scores = q[top : top + chunk] @ k.T * scale
+        out[top : top + chunk] = scores.softmax(dim=1) @ v
+"""
+PEAK = "scores.amax(dim=1, keepdim=True)"
+EDGE = '        scores = tl.where(cols[None, :] < keys, scores, float("-inf"))\n'
+Q = "    q = tl.load(q_ptr + rows * DIM + dims, rows < queries, other=0.0)\n"
+COLS = "        cols = start + tl.arange(0, BLOCK_K)\n"
+GROW = "2 * block_q * (block_k + dim) <= room:\n        block_q"
+KV_HEAD = "head // (heads // kv_heads)"
+LSE = "peak + tl.log(total)"
+GRID = "    grid = ("
+LIBRARY = "    import torch\n    out[:] = torch.nn.functional.scaled_dot_product_attention(q, k, v)\n    return\n"
+
+ANSWERS = {
+    "chunks": [
+        right(
+            "split and cat",
+            {
+                "    for top": "    return torch.cat([(part @ k.T * scale).softmax(-1) @ v for part in q.split(chunk)])\n    for top"
+            },
+        ),
+        right("a row at a time", {"    for top": "    chunk = 1\n    for top"}),
+        wrong(
+            "whole chunks only",
+            {"range(0, len(q), chunk)": "range(0, len(q) - chunk + 1, chunk)"},
+            "rows were left out",
+        ),
+        wrong(
+            "return in the loop", {"    return out": "        return out"}, "Only the first chunk"
+        ),
+        wrong(
+            "keys cut up",
+            {
+                "len(q), chunk": "len(k), chunk",
+                CHUNK: "        out += (q @ k[top : top + chunk].T * scale).softmax(dim=1) @ v[top : top + chunk]\n",
+            },
+            "You cut up the keys",
+        ),
+        wrong("the other axis", {"dim=1": "dim=0"}, "runs down the columns"),
+        wrong("no scale", {" * scale": ""}, "not multiplied by `scale`"),
+        wrong("zeros", {"return out": "return out * 0"}, "all zeros"),
+        wrong("a constant", {"return out": "return out * 0 + 1"}, "entries are wrong"),
+        wrong("no return", {"    return out\n": ""}, "Is a `return` missing?"),
+        wrong(
+            "the library",
+            {
+                "    for top": "    return torch.nn.functional.scaled_dot_product_attention(q, k, v)\n    for top"
+            },
+            "the library's answer",
+        ),
+        wrong(
+            "NumPy",
+            {
+                "q[top : top + chunk] @ k.T": "torch.tensor((q.numpy() @ k.numpy().T)[top : top + chunk])"
+            },
+            "Keep to PyTorch",
+        ),
+        wasteful(
+            "sliced too late",
+            {"q[top : top + chunk] @ k.T": "(q @ k.T)[top : top + chunk]"},
+            "Slice `q` before",
+        ),
+    ],
+    "stable_softmax": [
+        right("max with values", {PEAK: "scores.max(-1).values[:, None]"}),
+        right("in place", {"torch.exp(scores - peak)": "scores.sub_(peak).exp_()"}),
+        wrong("one maximum", {PEAK: "scores.max()"}, "its own maximum"),
+        wrong("the mean", {"amax": "mean"}, "still large enough to overflow"),
+        wrong("no keepdim", {PEAK: "scores.amax(dim=1)"}, "keepdim=True"),
+        wrong("down the columns", {"dim=1": "dim=0"}, "it is the rows that should"),
+        wrong(
+            "the columns' maximum",
+            {PEAK: "scores.amax(dim=0, keepdim=True)"},
+            "Only a shift of a whole row",
+        ),
+        wrong("clamped", {"scores - peak": "scores.clamp(max=80)"}, "Clamping"),
+        wrong(
+            "only shifted down",
+            {"scores - peak": "scores - peak.clamp(min=0)"},
+            "Shift low rows up",
+        ),
+        wrong("float64", {"scores - peak": "scores.double()"}, "overflows"),
+        wrong(
+            "the library",
+            {"return weights / weights.sum(dim=1, keepdim=True)": "return scores.softmax(1)"},
+            "the library's answer",
+        ),
+    ],
+    "online_softmax": [
+        right(
+            "the peak is the log-sum-exp",
+            {
+                "torch.maximum(peak, scores.amax(dim=1))": "torch.logaddexp(peak, scores.logsumexp(1))"
+            },
+        ),
+        right(
+            "in place",
+            {
+                "sums = sums * shrink[:, None] + weights @ v": "sums.mul_(shrink.unsqueeze(1)).addmm_(weights, v)"
+            },
+        ),
+        wrong(
+            "sums not shrunk", {"sums * shrink[:, None]": "sums"}, "The old `sums` was not shrunk"
+        ),
+        wrong("total not shrunk", {"total * shrink": "total"}, "The old `total` was not shrunk"),
+        wrong(
+            "shrunk too late",
+            {"total * shrink + weights.sum(dim=1)": "(total + weights.sum(dim=1)) * shrink"},
+            "Shrink only the old part",
+        ),
+        wrong(
+            "the block's own peak",
+            {"torch.maximum(peak, scores.amax(dim=1))": "scores.amax(dim=1)"},
+            "Keep the largest so far",
+        ),
+        wrong("backwards", {"peak - new_peak": "new_peak - peak"}, "check the order"),
+        wrong("columns shrunk", {"shrink[:, None]": "shrink"}, "not its rows"),
+        wrong("the old peak", {"return new_peak": "return peak"}, "Return the new peak"),
+        wrong("two results", {"return new_peak, ": "return "}, "should return 3 tensors"),
+    ],
+    "tiled_forward": [
+        right(
+            "base 2",
+            {"tl.exp(": "tl.exp2(", "k.T) * scale": "tl.trans(k)) * (scale * 1.4426950408889634)"},
+        ),
+        right("a large negative", {'scores, float("-inf"))': "scores, -1e30)"}),
+        wrong("no edge", {EDGE: ""}, "Keys past the end were given weight"),
+        wrong("zero at the edge", {'scores, float("-inf"))': "scores, 0.0)"}, "Keys past the end"),
+        wrong("no division", {"sums / total[:, None]": "sums"}, "Divide each row"),
+        wrong("peak left behind", {"        peak = new_peak\n": ""}, "never moves on"),
+        wrong("sums not shrunk", {"sums * shrink[:, None]": "sums"}, "`sums` is not shrunk"),
+        wrong("total not shrunk", {"total * shrink": "total"}, "`total` is not shrunk"),
+        wrong(
+            "no peak at all",
+            {
+                "scores - new_peak[:, None]": "scores",
+                "tl.exp(peak - new_peak)": "tl.exp(new_peak * 0)",
+            },
+            "NaN",
+        ),
+        wrong("weights in fp32", {"weights.to(tl.float16)": "weights"}, "both blocks in fp16"),
+        wrong(
+            "a row for a column",
+            {"scores - new_peak[:, None]": "scores - new_peak"},
+            "do not line up",
+        ),
+        wrong("zeros", {"sums / total[:, None]": "sums * 0"}, "all zeros"),
+        wrong("the library", {GRID: LIBRARY + GRID}, "No kernel of yours"),
+    ],
+    "traffic": [
+        right(
+            "by a formula",
+            {
+                "    while "
+                + GROW
+                + " *= 2\n": "    block_q = triton.next_power_of_2(room // (16 + dim) + 1) // 2\n"
+            },
+        ),
+        wasteful("q in the loop", {Q: "", COLS: "    " + Q + COLS}, "Load it once"),
+        wasteful(
+            "the wrong side",
+            {GROW: "block_q * (2 * block_k + dim) <= room:\n        block_k"},
+            "once for every block of queries",
+        ),
+        wrong(
+            "one doubling too many", {"2 * block_q * (": "block_q * ("}, "there is room for 1,024"
+        ),
+        wrong("thin blocks", {"= 16, 16": "= 16, 8"}, "at least 16"),
+        wrong("not a power of two", {"block_q *= 2": "block_q += 8"}, "power of two"),
+    ],
+    "grouped_heads": [
+        right("multiply first", {KV_HEAD: "head * kv_heads // heads"}),
+        wrong("in turn", {KV_HEAD: "head % kv_heads"}, "take turns"),
+        wrong("the first head", {KV_HEAD: "0"}, "the first head"),
+        wrong("by the wrong count", {KV_HEAD: "head // kv_heads"}, "must be less than it"),
+        wrong(
+            "the old stride",
+            {"* kv_heads + kv_head": "* heads + kv_head"},
+            "the number to multiply by",
+        ),
+        wrong("no batch", {"(batch * keys + cols[:, None])": "cols[:, None]"}, "Every batch entry"),
+        wasteful(
+            "still copied",
+            {
+                GRID: "    k, v = (x.repeat_interleave(heads // kv_heads, 2) for x in (k, v))\n    kv_heads = heads\n"
+                + GRID
+            },
+            "reads a copy",
+        ),
+    ],
+    "log_sum_exp": [
+        right("by log2", {"tl.log(total)": "tl.log2(total) * 0.6931471805599453"}),
+        wrong("no peak", {LSE: "tl.log(total)"}, "Add it back"),
+        wrong("no logarithm", {LSE: "peak + total"}, "needs its logarithm"),
+        wrong("base 2", {"tl.log(": "tl.log2("}, "base 2"),
+        wrong("inside the logarithm", {LSE: "tl.log(total * tl.exp(peak))"}, "overflowed"),
+        wrong("rounded", {"lse[:, None]": "lse[:, None].to(tl.float16)"}, "rounded to fp16"),
+        wrong("no mask", {"lse[:, None], rows < queries": "lse[:, None]"}, "Out of bounds"),
+        wrong("a row for a column", {"lse[:, None]": "lse"}, "do not line up"),
+    ],
+    "backward": [
+        right(
+            "scaled early",
+            {"(d_weights - delta)": "(d_weights - delta) * scale", "k) * scale": "k)"},
+        ),
+        wrong("no delta", {"(d_weights - delta)": "d_weights"}, "`delta` is left out"),
+        wrong("no scale", {"k) * scale": "k)"}, "lacks the factor"),
+        wrong("no lse", {"scores - lse": "scores"}, "Subtract `lse` first"),
+        wrong(
+            "a softmax for each block",
+            {"tl.exp(scores - lse)": "tl.exp(scores) / tl.sum(tl.exp(scores), 1)[:, None]"},
+            "a softmax of its own",
+        ),
+        wrong("not accumulated", {"d_q +=": "d_q ="}, "the last block alone"),
+        wrong(
+            "no weights", {"weights * (d_weights": "(d_weights"}, "not multiplied by the weights"
+        ),
+        wrong("no edge", {EDGE: ""}, "A key past the end"),
+    ],
+}
