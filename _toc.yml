@@ -19,6 +19,7 @@ parts:
       - file: docs/commands
       - file: docs/timing-library
       - file: docs/kernels
+      - file: docs/attention
       - file: docs/memory
       - file: docs/measurements
       - file: docs/grading
