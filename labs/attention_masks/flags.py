@@ -1,19 +1,16 @@
-"""The flags of `labs bench attention_masks`. Typer has no flag that takes several values."""
+"""The flags of `labs bench attention_masks`."""
 
 import math
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from typing import Any, NoReturn
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from typing import Any
 
 from labs.attention_masks.tiles import PATTERNS
-from labs.kit.errors import UsageError
+from labs.kit.measure.flags import Flags, count
 
 _DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See: labs bench attention_masks --help")
-
+class _Parser(Flags):
     def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
         options: Namespace = super().parse_args(args)
         if options.sizes and (options.batch or options.seqlen):
@@ -26,17 +23,11 @@ class _Parser(ArgumentParser):
         return options
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
-    return int(text)
-
-
 def _sizes(text: str) -> list[tuple[int, ...]]:
     pairs = [pair.split(",") for pair in text.replace(", ", ",").split()]
     if not pairs or any(len(pair) != 2 for pair in pairs):
         raise ArgumentTypeError(f'{text!r} is not pairs of batch and length, like "1,1024 8,2048"')
-    return [tuple(map(_count, pair)) for pair in pairs]
+    return [tuple(map(count, pair)) for pair in pairs]
 
 
 def _gigabytes(text: str) -> float:
@@ -51,19 +42,17 @@ def _gigabytes(text: str) -> float:
 
 def parser() -> ArgumentParser:
     flags = _Parser(
-        usage=SUPPRESS,
-        description="This lab's own flags. With any of them, only the sweep of a mask against no "
+        "attention_masks",
+        "This lab's own flags. With any of them, only the sweep of a mask against no "
         "mask is run. The default sizes are chosen to fit the device.",
-        add_help=False,
-        allow_abbrev=False,
     )
     add = flags.add_argument
-    add("--batch", type=_count, nargs="+", metavar="N", help="batch sizes")
-    add("--seqlen", type=_count, nargs="+", metavar="N", help="lengths")
-    add("--headdim", type=_count, nargs="+", metavar="N", default=[64, 128], help="default: 64 128")
+    add("--batch", type=count, nargs="+", metavar="N", help="batch sizes")
+    add("--seqlen", type=count, nargs="+", metavar="N", help="lengths")
+    add("--headdim", type=count, nargs="+", metavar="N", default=[64, 128], help="default: 64 128")
     add("--sizes", type=_sizes, nargs="+", metavar="B,S", help='pairs, like "1,1024 8,2048"')
-    add("--nheads-q", type=_count, default=28, metavar="N", help="default: 28")
-    add("--num-heads-kv", type=_count, default=4, metavar="N", help="default: 4")
+    add("--nheads-q", type=count, default=28, metavar="N", help="default: 28")
+    add("--num-heads-kv", type=count, default=4, metavar="N", help="default: 4")
     add(
         "--dtype",
         type=lambda name: _DTYPES.get(name, name),
@@ -72,7 +61,7 @@ def parser() -> ArgumentParser:
     )
     add("--causal", action=BooleanOptionalAction, help="default: both")
     add("--no-backward", action="store_true", help="time the forward pass alone")
-    add("--repeats", type=_count, metavar="N", help="alternating rounds; default: 10")
+    add("--repeats", type=count, metavar="N", help="alternating rounds; default: 10")
     add(
         "--max-mask-gb",
         type=_gigabytes,

@@ -18,6 +18,7 @@ from tqdm import tqdm
 from labs.grading.rechecking import DOUBTFUL, Job, failure, recheck
 from labs.grading.sandbox import Sandbox
 from labs.kit.child import client, processes
+from labs.kit.machine import cores
 
 SPARE_SECONDS = 45.0  # beyond an exercise's own limit, for importing a framework
 MEMORY_BYTES = 4 * 2**30
@@ -38,8 +39,7 @@ class _Running:
 
 
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, psutil.virtual_memory().total // MEMORY_BYTES))
+    return max(1, min(cores(), psutil.virtual_memory().total // MEMORY_BYTES))
 
 
 def check_all(

@@ -129,7 +129,7 @@ class Desk:
             record = records.load(path)
             if report := parts[record.part].report:
                 print(report(record, path))
-        for name, (part, draw) in self._module("charts").MEASURED.items():
+        for name, (part, draw) in self._module("charts").MEASURED.items() if written else ():
             runs = records.book_and_own(self._work.lab.folder, folder, part)
             if runs and runs[-1].is_own:
                 written.append(folder / f"{self._work.lab.name}-{name}.png")

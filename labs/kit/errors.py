@@ -1,7 +1,10 @@
 """Errors that mean "you asked for something that cannot be done, and here is why"."""
 
 import difflib
-from collections.abc import Iterable
+import math
+import sys
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
 
 
 class UsageError(ValueError):
@@ -22,3 +25,28 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
     nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
     guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return UsageError(f"There is no {kind} {name!r}.{guess} Choose from: {', '.join(names)}.")
+
+
+def require_counts(**counts: object) -> None:
+    for name, count in counts.items():
+        if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+            raise UsageError(f"{name} must be a whole number of 1 or more, not {count!r}.")
+
+
+def require_amounts(*, zero: bool = True, **amounts: object) -> None:
+    for name, amount in amounts.items():
+        number = float(amount) if isinstance(amount, Real) else math.nan
+        if isinstance(amount, bool) or not 0 <= number < math.inf or (number == 0 and not zero):
+            least = "of 0 or more" if zero else "above 0"
+            raise UsageError(f"{name} must be a finite number {least}, not {amount!r}.")
+
+
+def run_command(main: Callable[..., None]) -> None:
+    """For a lab's worked example: wrong usage is a message and exit code 2, with no traceback."""
+    import typer
+
+    try:
+        typer.run(main)
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

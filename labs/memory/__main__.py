@@ -2,14 +2,13 @@
 
 import json
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from labs.kit import quantities
-from labs.kit.errors import UsageError
+from labs.kit.errors import UsageError, run_command
 from labs.kit.files import read_text
 from labs.memory import architecture, footprint, parameters
 from labs.memory.footprint import GIB, Parts, Plan
@@ -80,8 +79,4 @@ def _from_a_count(count: float | None, plan: Plan, train: bool) -> Parts:
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except UsageError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+    run_command(main)

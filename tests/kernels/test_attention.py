@@ -282,3 +282,32 @@ def test_a_compiled_mask_keeps_its_length():
 def test_a_bad_rule_is_explained(make, error, words):
     with pytest.raises(error, match=words):
         make()
+
+
+def test_a_forward_mode_derivative_is_refused_and_not_dropped():
+    q, k, v = (each.detach() for each in qkv())
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda q: attention(q, k, v), (q,), (q,))
+
+
+@pytest.mark.parametrize("scale", [1e-50, -1e-50])
+def test_a_scale_too_small_for_float32_is_as_good_as_zero(scale):
+    inputs = qkv()
+    want = attention(*inputs, causal=True, scale=0)
+    torch.testing.assert_close(attention(*inputs, causal=True, scale=scale), want)
+
+
+def test_a_mask_made_under_inference_mode_serves_for_training():
+    q, k, v = qkv()
+    dense = torch.rand(5, 5) < 0.5
+    with torch.inference_mode():
+        kept = compile_mask(dense) & window_mask(5, 5, np.int64(9), 9)
+    got, want = (torch.autograd.grad(attention(q, k, v, m).sum(), q) for m in (kept, dense))
+    torch.testing.assert_close(got, want)
+
+
+def test_moving_a_mask_keeps_shared_parts_shared():
+    parts = parts_of(document_mask(torch.arange(5)).to("meta", non_blocking=True))
+    assert parts[0] is parts[3] and parts[0].is_meta
+    with pytest.raises(TypeError, match="takes a device"):
+        window_mask(5, 5, 1).to(torch.float16)

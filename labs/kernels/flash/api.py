@@ -4,6 +4,7 @@ import math
 from numbers import Real
 
 import torch
+from torch.autograd import forward_ad
 
 from labs.kernels.flash import operators
 from labs.kernels.flash.masks import AXES, CompiledMask, compile_mask, parts_of
@@ -42,8 +43,10 @@ def attention(
     dtype = q.dtype
     if q.is_cpu:  # the interpreter gets bf16 wrong and is slow at fp16, and widening is exact
         q, k, v = q.float(), k.float(), v.float()
-    if scale <= 0:  # the kernels take the maximum first, and scale it afterwards
-        q, scale = (-q, -scale) if scale < 0 else (q * 0, 1.0)
+    if scale < 0:  # the kernels take the maximum first, and scale it afterwards
+        q, scale = -q, -scale
+    if scale < 1e-30:  # fp32 may round it to 0, and a hidden score would be −∞ × 0
+        q, scale = q * scale, 1.0
     out, _lse = operators.attend(q, k, v, *parts_of(mask), causal, scale)
     return out.to(dtype)
 
@@ -58,6 +61,8 @@ def _check_tensors(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
             raise TypeError(f"{name} must be bfloat16, float16 or float32, not {tensor.dtype}")
         if tensor.ndim != 4:
             raise ValueError(f"{name} must be [batch, seq, heads, dim], not {list(tensor.shape)}")
+        if forward_ad.unpack_dual(tensor).tangent is not None:  # an operator would drop it silently
+            raise NotImplementedError("attention has no forward-mode derivative")
         if tensor.device != q.device:
             raise ValueError(
                 f"devices must match, but q is on {q.device} and {name} is on {tensor.device}"
@@ -102,6 +107,8 @@ def _check_fit(mask: CompiledMask, needed: tuple[int, ...], device: torch.device
             advice = ""
             if mask.shape == (None, None, needed[0], needed[3]):
                 advice = ". For a [batch, keys] mask, pass `mask[:, None, None, :]`."
+            elif axis in ("heads", "queries") and mask.shape[2] == needed[1]:
+                advice = ". q is [batch, seq, heads, dim]: from SDPA's, pass `x.transpose(1, 2)`."
             raise ValueError(
                 f"the mask is for {axis}={has}, but this call has {axis}={needs}: "
                 f"[batch, heads, queries, keys] is {list(needed)}{advice}"

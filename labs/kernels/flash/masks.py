@@ -1,6 +1,7 @@
 """Compiled masks: from a bool tensor, or straight from a rule, with no matrix at all."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 import torch
@@ -42,10 +43,14 @@ class CompiledMask:
     _by_query: View
     _by_key: View
 
-    def to(self, device: torch.device | str | int) -> "CompiledMask":
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "CompiledMask":
+        if isinstance(device, torch.dtype):
+            raise TypeError("a compiled mask has no dtype: `to` takes a device")
+        # Both views may share a part, which is then moved once.
+        parts = {id(part): part for part in parts_of(self) if part is not None}
+        moved = {key: part.to(device, non_blocking=non_blocking) for key, part in parts.items()}
         views = (
-            View(*(part if part is None else part.to(device) for part in view))
-            for view in (self._by_query, self._by_key)
+            View(*(moved.get(id(part)) for part in view)) for view in (self._by_query, self._by_key)
         )
         return CompiledMask(self.shape, torch.empty(0, device=device).device, *views)
 
@@ -63,6 +68,8 @@ class CompiledMask:
         shape = tuple(theirs if mine is None else mine for mine, theirs in sizes)
         views = _both(self._by_query, other._by_query), _both(self._by_key, other._by_key)
         return CompiledMask(shape, self.device, *views)
+
+    __rand__ = __and__
 
     def __repr__(self) -> str:
         sizes = zip(AXES, self.shape, strict=True)
@@ -191,7 +198,7 @@ def _all_or_nothing(sees: torch.Tensor) -> View:
 
 def _check_counts(**counts: int) -> None:
     for name, count in counts.items():
-        if isinstance(count, bool) or not isinstance(count, int | torch.SymInt):
+        if isinstance(count, bool) or not isinstance(count, Integral | torch.SymInt):
             raise TypeError(f"{name} must be an int, not {type(count).__name__}")
         if count < 0:
             advice = ": for no limit, pass None" if name in ("left", "right") else ""

@@ -107,6 +107,8 @@ def _empty_gradients(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     q, k, v, *mask, ctx.causal, ctx.scale = inputs
+    # A mask may have been made under inference mode, as in a validation pass, and then kept.
+    mask = [part.clone() if part is not None and part.is_inference() else part for part in mask]
     ctx.save_for_backward(q, k, v, *output, *mask)
     ctx.mark_non_differentiable(output[1])
 

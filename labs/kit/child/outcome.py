@@ -1,6 +1,8 @@
 """What comes back from a child."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -14,12 +16,24 @@ class Frame(NamedTuple):
 class Stop(Exception):
     """Raised inside a child to end the case with a message written for the learner.
 
-    `facts` reach the exercise's `explain`, which may know what usually causes this.
+    `facts` reach the exercise's `explain`, which may know what usually causes this. `frames` are
+    the traceback, if the trouble was in another process.
     """
 
-    def __init__(self, message: str, line: int | None = None, **facts: Any) -> None:
+    def __init__(
+        self, message: str, line: int | None = None, frames: Sequence[Any] = (), **facts: Any
+    ) -> None:
         super().__init__(message)
-        self.line, self.facts = line, facts
+        self.line, self.frames, self.facts = line, frames, facts
+
+    def with_places(self) -> str:
+        """For a person who has no report to point at the line."""
+        kit = str(Path(__file__).parents[1])
+        frames = [
+            frame for frame in map(Frame._make, self.frames) if not frame.file.startswith(kit)
+        ]
+        places = [f"  {frame.file}, line {frame.line}, in {frame.function}" for frame in frames]
+        return "\n".join([str(self), *places])
 
 
 @dataclass(frozen=True)

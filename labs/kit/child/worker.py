@@ -40,7 +40,7 @@ def work(harness: ModuleType, request: dict[str, Any], file: Path, fds: dict[str
         for inputs in request["cases"]:
             send("seen", getattr(harness, request["function"])(answer, **inputs))
     except BaseException as error:
-        send("failure", asdict(_failure(error, file)))
+        send("failure", asdict(failure_of(error, file)))
 
 
 def defined(answer: ModuleType, name: str) -> Any:
@@ -104,7 +104,7 @@ def _load(file: Path) -> ModuleType:
     return answer
 
 
-def _failure(error: BaseException, file: Path) -> Failure:
+def failure_of(error: BaseException, file: Path) -> Failure:
     frames = [
         Frame(frame.filename, frame.lineno or 0, frame.name, frame.filename == str(file))
         for frame in traceback.extract_tb(error.__traceback__)[-100:]
@@ -112,6 +112,7 @@ def _failure(error: BaseException, file: Path) -> Failure:
     kind, line, facts = type(error).__name__, None, {}
     if isinstance(error, Stop):
         message, line, facts = str(error), error.line, error.facts
+        frames += [Frame(*frame) for frame in error.frames]
     elif isinstance(error, SyntaxError) and error.filename == str(file):
         # Python's own "on line 7" would be one out in a notebook cell.
         message = f"{kind}: {error.msg.split(' on line ')[0].split(' (detected at')[0]}."

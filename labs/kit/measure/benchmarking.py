@@ -90,14 +90,16 @@ def run_benchmark(lab: Lab, out: Path, quick: bool, flags: Sequence[str] = ()) -
         if missing := [package for package in part.needs if not is_installed(package)]:
             skipped.append(f"The {name} part needs {missing[0]}. {machine.how_to_get(missing[0])}")
         else:
-            yield _run_child(lab, name, out, quick, flags)
+            _run_child(lab, name, out, quick, flags)
+            if _keeps_the_record():
+                yield max(out.glob(f"{lab.name}-{name}-*.json"))
     if len(skipped) == len(parts):
         raise BenchmarkFailed(" ".join(skipped))
     for reason in skipped:
         print(reason, file=sys.stderr)
 
 
-def _run_child(lab: Lab, part: str, out: Path, quick: bool, flags: Sequence[str]) -> Path:
+def _run_child(lab: Lab, part: str, out: Path, quick: bool, flags: Sequence[str]) -> None:
     mode = "quick" if quick else "full"
     command = python_command(__name__, lab.package, part, str(out), mode, *flags)
     with subprocess.Popen(
@@ -113,7 +115,11 @@ def _run_child(lab: Lab, part: str, out: Path, quick: bool, flags: Sequence[str]
             raise
     if child.returncode != 0:
         raise BenchmarkFailed(f"The {part} benchmark stopped; the lines above say why.")
-    return max(out.glob(f"{lab.name}-{part}-*.json"))
+
+
+def _keeps_the_record() -> bool:
+    """Under torchrun, every rank runs the whole command."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 def main(package: str, name: str, out: str, mode: str, *flags: str) -> None:
@@ -136,4 +142,5 @@ def main(package: str, name: str, out: str, mode: str, *flags: str) -> None:
         series=run.series,
         extras=run.extras,
     )
-    record.save(Path(out))
+    if _keeps_the_record():
+        record.save(Path(out))

@@ -97,6 +97,11 @@ def provenance(records: Sequence[Record]) -> str:
         used = [name for name in ("torch", "triton", "jax") if name in record.versions]
         versions = ", ".join(f"{name} {record.versions[name].partition('+')[0]}" for name in used)
         quick = ", quick run" if record.quick else ""
+        if "ranks" in record.extras:
+            shared = "" if record.extras["core_for_each_rank"] else " that share cores"
+            versions = (
+                f"{record.extras['ranks']} {record.extras['transport']} ranks{shared}, {versions}"
+            )
         sentences.append(f"{record.title}: {versions}, {record.date[:10]}{quick}.")
     return " ".join(sentences)
 

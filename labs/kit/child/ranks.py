@@ -1,0 +1,179 @@
+"""Fork torch.distributed ranks, and watch them until all have returned or none ever will.
+
+The caller has imported torch, but has started no threads and opened no device.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import timedelta
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import torch.distributed as dist
+
+from labs.kit.child import messages, processes, wire
+from labs.kit.child.ledger import Ledger, named
+from labs.kit.child.outcome import Stop
+from labs.kit.child.worker import MODULE_NAME, failure_of
+
+Watch = Literal["strictly", "for deadlocks", "not at all"]
+QUIET_SECONDS = 0.1  # a collective can end on one rank before another has joined it
+LAST_WORDS_SECONDS = 1.0  # after one rank fails, for the others to show what they were waiting for
+TIMEOUT = timedelta(minutes=2)  # for a wait that the ledger cannot see
+
+
+def enough_gpus(ranks: int) -> bool:
+    """Counting them opens none, so it is safe before a fork."""
+    return dist.is_nccl_available() and torch.cuda.device_count() >= ranks
+
+
+def join(local_rank: int, gpus: bool, **where: Any) -> None:
+    """Tensors on the CPU go by gloo, and those on a GPU by NCCL."""
+    torch.set_num_threads(1)
+    if gpus:
+        torch.cuda.set_device(local_rank)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=TIMEOUT, **where)
+
+
+def run(ranks: int, work: Callable[[int], Any], watch: Watch, gpus: bool = False) -> list[Any]:
+    """`work(rank)` on each. Returns their results, which are plain data, or raises Stop."""
+    pids, pipes = [], []
+    with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
+        try:
+            for rank in range(ranks):
+                ours, theirs = Pipe(duplex=False)
+                sys.stdout.flush()
+                if (pid := os.fork()) == 0:
+                    try:
+                        _be_a_rank(rank, ranks, Path(folder), theirs, work, watch, gpus)
+                    finally:
+                        os._exit(1)
+                theirs.close()
+                pids.append(pid)
+                pipes.append(ours)
+            return _supervise(pids, pipes)
+        finally:
+            for pid in pids:
+                os.kill(pid, signal.SIGKILL)
+            for pid, pipe in zip(pids, pipes, strict=True):
+                os.waitpid(pid, 0)
+                pipe.close()
+
+
+def graded(ranks: int, work: Callable[[int], dict[str, Any]]) -> dict[str, Any]:
+    """For harnesses: what each rank saw, with its `events` added."""
+
+    def with_events(rank: int) -> dict[str, Any]:
+        return work(rank) | {"events": journal().events}
+
+    return {"ranks": run(ranks, with_events, "strictly")}
+
+
+def journal() -> messages.Journal:
+    assert messages.current is not None, "Only a rank that is being watched has a journal."
+    return messages.current
+
+
+def _be_a_rank(
+    rank: int,
+    ranks: int,
+    folder: Path,
+    pipe: Connection,
+    work: Callable[[int], Any],
+    watch: Watch,
+    gpus: bool,
+) -> None:
+    processes.die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the supervisor to deal with
+    lock = threading.Lock()  # on a GPU, the backward pass has a thread of its own
+
+    def tell(name: str, value: Any) -> None:
+        with lock:
+            pipe.send_bytes(wire.encode([name, value]))
+
+    try:
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+        store = dist.FileStore(str(folder / "store"), ranks)
+        join(rank, gpus, store=store, rank=rank, world_size=ranks)
+        if watch != "not at all":
+            messages.install()
+            messages.current = messages.Journal(tell, strict=watch == "strictly")
+        result = work(rank)
+        if messages.current is not None:
+            messages.current.require_all_finished()
+        sys.stdout.flush()
+        tell("result", result)
+    except BaseException as error:
+        file = Path(getattr(sys.modules.get(MODULE_NAME), "__file__", ""))
+        sys.stdout.flush()
+        tell("failure", asdict(failure_of(error, file)))
+    # A rank that left would break the others' connections, and bury the cause under their errors.
+    while True:
+        signal.pause()
+
+
+def _supervise(pids: list[int], pipes: list[Connection]) -> list[Any]:
+    ledger, results = Ledger(), dict[int, Any]()
+    failures: dict[int, dict[str, Any]] = {}
+    deaths: dict[int, str] = {}
+    deadline = float("inf")
+    while len(results) < len(pids):
+        live = [pipe for rank, pipe in enumerate(pipes) if rank not in deaths]
+        ready = wait(live, QUIET_SECONDS) if live else []
+        for rank in [rank for rank, pipe in enumerate(pipes) if pipe in ready]:
+            try:
+                name, value = wire.decode(pipes[rank].recv_bytes())
+            except (EOFError, OSError):
+                deaths[rank] = _how_it_ended(pids[rank])
+                continue
+            if name == "resume":
+                ledger.resume(rank)
+            elif name in ("post", "wait"):
+                getattr(ledger, name)(rank, value)
+            else:
+                (results if name == "result" else failures)[rank] = value
+        over = {*results, *failures, *deaths}
+        settled = not ready and all(r in over or ledger.awaited_by(r) for r in range(len(pids)))
+        if failures or deaths:
+            deadline = min(deadline, time.monotonic() + LAST_WORDS_SECONDS)
+            if settled or time.monotonic() > deadline:
+                raise _first_cause(ledger, len(pids), failures, deaths)
+        elif settled and len(results) < len(pids):
+            raise ledger.deadlock(sorted(results))
+    return [results[rank] for rank in range(len(pids))]
+
+
+def _how_it_ended(pid: int) -> str:
+    """Without reaping it, so that its id is still ours to kill."""
+    with contextlib.suppress(AttributeError):  # macOS has no waitid before Python 3.13
+        for _ in range(50):
+            if end := os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                if end.si_code == os.CLD_EXITED:
+                    return f"exited with code {end.si_status}"
+                return f"died ({signal.strsignal(end.si_status)})"
+            time.sleep(0.01)
+    return "died"
+
+
+def _first_cause(
+    ledger: Ledger, ranks: int, failures: dict[int, dict[str, Any]], deaths: dict[int, str]
+) -> Stop:
+    """A death makes other ranks fail, so it comes first. Otherwise the lowest rank speaks."""
+    rank = next(iter(deaths)) if deaths else min(failures)
+    waiting = [other for other in range(ranks) if rank in ledger.awaited_by(other)]
+    verb = "were" if len(waiting) > 1 else "was"
+    left = f" {named(waiting).capitalize()} {verb} waiting for it." if waiting else ""
+    if deaths:
+        return Stop(f"Rank {rank} {deaths[rank]}.{left}")
+    failure = failures[rank]
+    message = f"On rank {rank}: {failure['message']}{left}"
+    return Stop(message, frames=failure["frames"], **failure["facts"])

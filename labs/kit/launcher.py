@@ -1,0 +1,101 @@
+"""Run a function of your own on several ranks, from a notebook cell or a script.
+
+A notebook cannot safely fork, and a function from a cell cannot be imported. So the function is
+sent by value to a fresh process, which imports torch once and forks the ranks.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from labs.kit import machine
+from labs.kit.child.client import SERVER_SETTINGS
+from labs.kit.child.environment import child_environment, python_command
+from labs.kit.errors import UsageError, require_counts
+from labs.kit.lab import is_installed
+
+MAX_RANKS = 64
+
+
+class RanksFailed(RuntimeError):
+    """A deadlock, or a rank that raised or died."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython prints these lines in place of a traceback."""
+        return [str(self)]
+
+
+def run_ranks(function: Callable[[], Any], ranks: int = 4) -> list[Any]:
+    """Call `function()` in each of `ranks` processes, and return what each returned.
+
+    They have already joined a torch.distributed group. CPU tensors go by gloo. If there is a GPU
+    for every rank, each has its own, and tensors there go by NCCL.
+    """
+    import cloudpickle
+
+    require_counts(ranks=ranks)
+    if ranks > MAX_RANKS:
+        raise UsageError(f"Each rank is a process, so ranks goes up to {MAX_RANKS}, not {ranks}.")
+    if not callable(function):
+        raise UsageError("Pass the function itself, without calling it: `run_ranks(f, 4)`.")
+    if sys.platform == "win32":
+        raise UsageError(machine.NO_FORK)
+    if not is_installed("torch"):
+        raise UsageError(f"Ranks need torch. {machine.how_to_get('torch')}")
+    with tempfile.TemporaryDirectory(prefix="labs-") as name:
+        folder = Path(name)
+        (folder / "function").write_bytes(cloudpickle.dumps(function))
+        _relay(python_command(__name__, name, str(ranks), *sys.path))
+        if (folder / "failure").exists():
+            raise RanksFailed((folder / "failure").read_text(encoding="utf-8"))
+        return [cloudpickle.loads((folder / str(rank)).read_bytes()) for rank in range(ranks)]
+
+
+def _relay(command: list[str]) -> None:
+    """What the ranks print goes through our own stdout, which in a notebook is the cell."""
+    with subprocess.Popen(
+        command,
+        env=child_environment() | SERVER_SETTINGS,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as launcher:
+        assert launcher.stdout is not None
+        try:
+            for line in launcher.stdout:
+                print(line, end="", flush=True)
+        except BaseException:
+            os.killpg(launcher.pid, signal.SIGKILL)
+            raise
+    if launcher.returncode != 0:
+        raise RanksFailed("The ranks could not be started; the lines above say why.")
+
+
+def main(name: str, count: str, *paths: str) -> None:
+    """The fresh process's side."""
+    import cloudpickle
+
+    from labs.kit.child import processes, ranks
+    from labs.kit.child.outcome import Stop
+
+    processes.die_with_parent()
+    sys.path += [path for path in paths if path not in sys.path]
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    folder = Path(name)
+
+    def work(rank: int) -> None:
+        function = cloudpickle.loads((folder / "function").read_bytes())
+        (folder / str(rank)).write_bytes(cloudpickle.dumps(function()))
+
+    try:
+        ranks.run(int(count), work, "for deadlocks", ranks.enough_gpus(int(count)))
+    except Stop as stop:
+        (folder / "failure").write_text(stop.with_places(), encoding="utf-8")

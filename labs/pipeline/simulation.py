@@ -1,0 +1,84 @@
+"""Play a schedule forward. An action starts once its rank is free and its input exists."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from labs.pipeline.actions import Action, InvalidSchedule, Schedule, count_chunks, is_split
+
+
+class Span(NamedTuple):
+    action: Action
+    start: float
+    end: float
+
+
+Timeline = list[list[Span]]  # for each rank
+
+
+def ticks(schedule: Schedule) -> dict[str, float]:
+    """A tick is one stage's forward pass. The backward pass is two products, and so two ticks."""
+    whole = {"F": 1, "B": 1, "W": 1} if is_split(schedule) else {"F": 1, "B": 2}
+    return {kind: time / count_chunks(schedule) for kind, time in whole.items()}
+
+
+def simulate(
+    schedule: Schedule, times: Mapping[str, float] | None = None, slowness: Sequence[float] = ()
+) -> Timeline:
+    """Messages take no time. `slowness` multiplies each rank's times."""
+    times, ranks, chunks = times or ticks(schedule), len(schedule), count_chunks(schedule)
+    timeline: Timeline = [[] for _ in schedule]
+    ended: dict[tuple[int, Action], float] = {}
+    while len(ended) < sum(map(len, schedule)):
+        before, stuck = len(ended), []
+        for rank, (actions, spans) in enumerate(zip(schedule, timeline, strict=True)):
+            for action in actions[len(spans) :]:
+                inputs = _inputs(rank, action, ranks, chunks)
+                if late := [each for each in inputs if each not in ended]:
+                    stuck.append((rank, action, *late[0]))
+                    break
+                start = max([spans[-1].end if spans else 0, *(ended[each] for each in inputs)])
+                ended[rank, action] = start + times[action.kind] * (
+                    slowness[rank] if slowness else 1
+                )
+                spans.append(Span(action, start, ended[rank, action]))
+        if len(ended) == before:
+            raise InvalidSchedule(_why_stuck(stuck))
+    return timeline
+
+
+def _inputs(rank: int, action: Action, ranks: int, chunks: int) -> list[tuple[int, Action]]:
+    """The actions that must have ended first, each with its rank."""
+    own = {"F": [], "B": ["F"], "W": ["B"]}[action.kind]
+    inputs = [(rank, action._replace(kind=kind)) for kind in own]
+    source = action.chunk * ranks + rank + (-1 if action.kind == "F" else 1)
+    if action.kind != "W" and 0 <= source < ranks * chunks:
+        inputs.append((source % ranks, action._replace(chunk=source // ranks)))
+    return inputs
+
+
+def _why_stuck(stuck: list[tuple[int, Action, int, Action]]) -> str:
+    for rank, action, source, needed in stuck:
+        if source == rank:
+            return f"Rank {rank} does {action} before {needed}, whose result it needs."
+    waits = (
+        f"rank {rank} waits for {needed} from rank {source}" for rank, _, source, needed in stuck
+    )
+    return f"Deadlock: {'; '.join(waits)}."
+
+
+def total_time(timeline: Timeline) -> float:
+    return max(spans[-1].end for spans in timeline)
+
+
+def idle_share(timeline: Timeline) -> float:
+    """The bubble over the total time."""
+    busy = sum(span.end - span.start for spans in timeline for span in spans)
+    return 1 - busy / (len(timeline) * total_time(timeline))
+
+
+def most_held(schedule: Schedule) -> list[float]:
+    """For each rank, in microbatches' worth: activations live from F until their last use."""
+    change = {"F": 1, "W" if is_split(schedule) else "B": -1}
+    held = (accumulate(change.get(action.kind, 0) for action in own) for own in schedule)
+    return [max(counts) / count_chunks(schedule) for counts in held]

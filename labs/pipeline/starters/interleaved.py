@@ -1,0 +1,15 @@
+def order(stages: int, microbatches: int, chunks: list[int]) -> list[tuple[int, int]]:
+    """Every (microbatch, chunk), in the order to run them. `stages` divides `microbatches`."""
+    # TODO: this asks for a microbatch's next chunk while it is still going round the other ranks.
+    return [(i, chunk) for i in range(microbatches) for chunk in chunks]
+
+
+def schedule(rank: int, stages: int, microbatches: int, chunks: int) -> list[tuple]:
+    """("F", i, c) is the forward pass of microbatch i through this rank's chunk c."""
+    forwards = [("F", *each) for each in order(stages, microbatches, list(range(chunks)))]
+    backwards = [("B", *each) for each in order(stages, microbatches, list(range(chunks))[::-1])]
+    ahead = (chunks - 1) * stages + 2 * (stages - 1 - rank)
+    actions = forwards[:ahead]
+    for i, backward in enumerate(backwards):
+        actions += [*forwards[i + ahead : i + ahead + 1], backward]
+    return actions

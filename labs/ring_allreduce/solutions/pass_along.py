@@ -1,0 +1,13 @@
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def pass_along(outgoing: Tensor) -> Tensor:
+    """Send `outgoing` to the next rank of the ring. Return what the one before sends to us."""
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    incoming = torch.empty_like(outgoing)
+    sending = dist.isend(outgoing, (rank + 1) % ranks)
+    dist.recv(incoming, (rank - 1) % ranks)
+    sending.wait()
+    return incoming

@@ -1,0 +1,33 @@
+"""Why does a split layer give the same answer?"""
+
+from labs.kit.desk import Desk
+from labs.kit.lab import Lab
+from labs.kit.launcher import run_ranks
+
+LAB = Lab(
+    package=__name__,
+    number=10,
+    part="Many chips",
+    question="Why does a split layer give the same answer?",
+    needs=("torch",),
+    runtime="Any runtime checks this chapter's exercises: the ranks run on its CPU.",
+    runs_on_device=False,
+)
+
+_desk = Desk(LAB)
+setup, predict, check = _desk.setup, _desk.predict, _desk.check
+hint, debug, walkthrough = _desk.hint, _desk.debug, _desk.walkthrough
+benchmark, figure, submit = _desk.benchmark, _desk.figure, _desk.submit
+
+__all__ = [
+    "benchmark",
+    "check",
+    "debug",
+    "figure",
+    "hint",
+    "predict",
+    "run_ranks",
+    "setup",
+    "submit",
+    "walkthrough",
+]

@@ -1,0 +1,8 @@
+import torch.distributed as dist
+from torch import Tensor
+
+
+def forward(x: Tensor, w1: Tensor, w2: Tensor) -> Tensor:
+    """All ranks have the whole of x, and a shard of w1 and w2. All return the whole output."""
+    y = x.new_zeros(len(x), w2.shape[1])  # TODO: this rank's partial sum, and then everyone's.
+    return y
