@@ -11,9 +11,14 @@ parts:
   - caption: One chip
     chapters:
       - file: chapters/04_triton_matmul
+      - file: chapters/06_flash_attention
+      - file: chapters/07_attention_masks
   - caption: Many chips
     chapters:
       - file: chapters/08_memory
+      - file: chapters/09_ring_allreduce
+      - file: chapters/10_tensor_parallel
+      - file: chapters/11_pipeline
   - caption: Reference
     chapters:
       - file: docs/commands
@@ -21,6 +26,7 @@ parts:
       - file: docs/kernels
       - file: docs/attention
       - file: docs/memory
+      - file: docs/ranks
       - file: docs/measurements
       - file: docs/grading
       - file: docs/grade_in_colab

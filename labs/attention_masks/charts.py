@@ -1,1 +1,128 @@
-MEASURED = {}
+"""The mask chapter's measured figures, from the book's records and the learner's."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+from labs.attention_masks.tables import Row, sweep_rows
+from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance
+from labs.kit.measure.records import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PASSES = ("forward", "backward")
+SWEPT = {
+    "unmasked": ("no mask", "o-", GREY),
+    "masked": ("masked", "x--", BLUE),
+    "flash_attn": ("flash-attn, no mask", "^:", ORANGE),
+}
+RACED = {
+    "ours": ("o", BLUE),
+    "Flex": ("s", ORANGE),
+    "Flex on flash-attn": ("^", GREEN),
+    "SDPA": ("x", GREY),
+}
+
+
+def timed_rows(record: Record) -> list[Row]:
+    return [row for row in sweep_rows(record) if row["masked_ms"]]
+
+
+def _about(record: Record) -> str:
+    row = timed_rows(record)[0]
+    batches = " and ".join(map(str, sorted({each["batch"] for each in timed_rows(record)})))
+    return (
+        f"On {record.label}, {row['timed']}: {row['pattern']} mask, batch {batches}, "
+        f"{row['nheads_q']} and {row['nheads_kv']} heads, {row['dtype']}."
+    )
+
+
+def overhead(runs: list[Record]) -> Chart:
+    def draw(figure: Figure) -> None:
+        for axes, record in panels(figure, runs):
+            groups: dict[str, list[float]] = {}
+            for row in sorted(timed_rows(record), key=lambda row: PASSES.index(row["pass"])):
+                name = f"{row['pass']}, dim {row['headdim']}" + ", causal" * row["causal"]
+                groups.setdefault(name, []).append(row["percent_of_unmasked"])
+            for place, percents in enumerate(groups.values()):
+                axes.plot(percents, [place] * len(percents), "o", color=BLUE, alpha=0.7, ms=6)
+            axes.axvline(100, color=INK, lw=0.8)
+            axes.set_yticks(range(len(groups)), list(groups))
+            axes.set(xlabel="% of the speed with no mask", ylim=(len(groups) - 0.5, -0.5))
+            axes.grid()
+
+    return Chart(
+        "Measured",
+        "The speed with a mask, as a share of the speed with none. Each dot is one size, and the "
+        f"axis does not start at zero. {' '.join(map(_about, runs))} {provenance(runs)}",
+        "A row of dots for each pass, head size and causality. For the book's all-true mask, they "
+        "lie close to 100%.",
+        3.0 * len(runs),
+        draw,
+    )
+
+
+def speed(runs: list[Record]) -> Chart:
+    def draw(figure: Figure) -> None:
+        grid, legend = figure.subplots(2 * len(runs), 2, squeeze=False, sharey="row"), {}
+        places = itertools.product(runs, PASSES, (False, True))
+        for axes, (record, name, causal) in zip(grid.ravel(), places, strict=True):
+            dim = max(row["headdim"] for row in timed_rows(record))
+            wanted = {"pass": name, "causal": causal, "headdim": dim}
+            rows = [row for row in timed_rows(record) if wanted.items() <= row.items()]
+            if not rows:
+                axes.axis("off")
+                continue
+            several = len({row["batch"] for row in rows}) > 1
+            sizes = [f"{row['batch']}×\n" * several + str(row["seqlen"]) for row in rows]
+            for key, (label, style, colour) in SWEPT.items():
+                if all(speeds := [row[f"{key}_tflops"] for row in rows]):
+                    (legend[label],) = axes.plot(sizes, speeds, style, color=colour, ms=5)
+            whose = "Yours: " * record.is_own
+            axes.set_title(f"{whose}{name}{', causal' * causal}, dim {dim}", size=10)
+            axes.tick_params(labelsize=9)
+            axes.grid()
+        for axes in grid[:, 0]:
+            axes.set(ylabel="TFLOP/s", ylim=(0, 1.1 * axes.get_ylim()[1]))
+        figure.supxlabel("length", size=11)
+        figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=3)
+
+    return Chart(
+        "Measured",
+        f"Speed at the largest head size. {' '.join(map(_about, runs))} {provenance(runs)}",
+        "Speed against length, for each pass with and without causality. In the book's run, the "
+        "masked and unmasked lines lie on each other, and flash-attn's is near or below them.",
+        0.7 + 3.8 * len(runs),
+        draw,
+    )
+
+
+def race(runs: list[Record]) -> Chart:
+    def draw(figure: Figure) -> None:
+        grid = figure.subplots(len(runs), 2, squeeze=False, sharey=True)
+        places = itertools.product(runs, (False, True))
+        for axes, (record, backward) in zip(grid.ravel(), places, strict=True):
+            dim = max(each.settings["dim"] for each in record.select("peers"))
+            for name, (marker, colour) in RACED.items():
+                if found := record.select("peers", name=name, dim=dim, backward=backward):
+                    times = [1000 * each.median for each in found]
+                    patterns = [each.settings["pattern"] for each in found]
+                    axes.plot(times, patterns, marker, color=colour, label=name)
+            axes.set_title(f"{'Yours: ' * record.is_own}{PASSES[backward]}, dim {dim}", size=10)
+            axes.set(xlabel="ms", xlim=(0, None), ylim=(4.5, -0.5))
+            axes.grid()
+        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+
+    return Chart(
+        "Measured",
+        "`labs.kernels.attention` and its peers at length 2,048, each with its mask prepared "
+        f"beforehand. Further left is faster. {provenance(runs)}",
+        "The time of each implementation on five masks, forward and backward.",
+        0.5 + 2.5 * len(runs),
+        draw,
+    )
+
+
+MEASURED = {"overhead": ("sweep", overhead), "speed": ("sweep", speed), "race": ("peers", race)}

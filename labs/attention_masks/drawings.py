@@ -110,6 +110,38 @@ def patterns() -> Chart:
     )
 
 
+def kept_and_visited(name: str, samples: int = 16) -> tuple[float, float]:
+    """The mean share of scores, and of tiles, at length 2,048."""
+    rng, repeats = np.random.default_rng(0), samples if name in ("documents", "padding") else 1
+    masks = [tiles.example(name, rng, 2048) for _ in range(repeats)]
+    visited = [tiles.sort_tiles(mask, tiles.TILE, tiles.TILE) != EMPTY for mask in masks]
+    return float(np.mean([mask.mean() for mask in masks])), float(np.mean(visited))
+
+
+def gains() -> Chart:
+    kept, visited = 100 * np.array([kept_and_visited(name) for name in tiles.PATTERNS]).T
+
+    def draw(figure: Figure) -> None:
+        axes, rows = figure.subplots(), np.arange(len(tiles.PATTERNS))
+        axes.barh(rows - 0.19, kept, 0.36, label="scores kept", **shade(BLUE))
+        bars = axes.barh(rows + 0.19, visited, 0.36, label="tiles visited", **STYLES[PARTIAL])
+        axes.bar_label(bars, [f"{100 / share:.1f}×" for share in visited], padding=4)
+        axes.set_yticks(rows, tiles.PATTERNS)
+        axes.set(xlabel="%", xlim=(0, 112), ylim=(len(rows) - 0.5, -0.5))
+        figure.legend(loc="outside upper center", ncols=2)
+
+    return Chart(
+        "Counted",
+        "Five masks for 2,048 tokens, in tiles of 128×128. The window is 256, documents average "
+        "256, and padding leaves 512 keys or more. Beside each is the modelled speed-up, which "
+        "is one over the share of tiles visited.",
+        "The all-true and random masks visit every tile. Documents and the window visit under a "
+        "fifth of them, and padding about two thirds.",
+        3.0,
+        draw,
+    )
+
+
 def _yours_and_right(yours: np.ndarray, right: np.ndarray, what: str) -> Chart:
     masks = {"Yours": yours} | ({} if np.array_equal(yours, right) else {"Expected": right})
 
@@ -193,4 +225,4 @@ def learners_visits(case: Case, seen: Seen) -> Chart:
     )
 
 
-DRAWN = {"alignment": alignment, "patterns": patterns}
+DRAWN = {"alignment": alignment, "patterns": patterns, "gains": gains}

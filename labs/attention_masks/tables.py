@@ -5,9 +5,9 @@ import io
 from pathlib import Path
 from typing import Any
 
-from labs.flash_attention import operations
 from labs.kit.files import write_whole
-from labs.kit.measure.records import Record, Series
+from labs.kit.measure.operations import teraflops
+from labs.kit.measure.records import Record
 
 Row = dict[str, Any]
 # Each column's name in the TSV, and its heading and format on the screen.
@@ -24,12 +24,6 @@ SWEEP_COLUMNS = {
     "flash_attn_tflops": ("\nTFLOP/s", ".3g"),
     "percent_of_flash_attn": ("% of\nflash-attn", ".1f"),
 }
-
-
-def teraflops(series: Series) -> float:
-    """The usual count, which takes no account of what a mask hides."""
-    names = "batch", "length", "heads", "dim", "causal", "backward"
-    return operations(*(series.settings[name] for name in names)) / series.median / 1e12
 
 
 def pass_name(settings: Row) -> str:

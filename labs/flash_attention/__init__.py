@@ -1,6 +1,5 @@
 """How is attention done without the score matrix?"""
 
-from labs.flash_attention.costs import operations
 from labs.kit.desk import Desk
 from labs.kit.lab import Lab
 
@@ -24,7 +23,6 @@ __all__ = [
     "debug",
     "figure",
     "hint",
-    "operations",
     "predict",
     "setup",
     "submit",

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from labs.flash_attention import costs
+from labs.kit.measure.operations import operations
 from labs.kit.quantities import BYTES, TIME, show
 
 Size = Annotated[int, typer.Option(min=1)]
@@ -12,7 +13,7 @@ Size = Annotated[int, typer.Option(min=1)]
 
 def main(length: Size = 8192, heads: Size = 32, dim: Size = 128, block_q: Size = 128) -> None:
     """Work out the memory, traffic and time of attention over one sequence, in fp16."""
-    work = costs.operations(1, length, heads, dim)
+    work = operations(1, length, heads, dim)
     naive = heads * costs.naive_traffic(length, length, dim)
     flash = heads * costs.flash_traffic(length, length, dim, block_q)
     moved = {

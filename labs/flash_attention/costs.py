@@ -1,15 +1,8 @@
-"""What attention costs for one head: its arithmetic, and the numbers moved to and from memory."""
+"""What attention costs for one head: the numbers moved to and from memory, and the time."""
 
 ELEMENT_BYTES = 2
 # Round figures for an H100, as the matmul chapter measures them.
 BYTES_PER_SECOND, OPERATIONS_PER_SECOND = 3e12, 750e12
-
-
-def operations(
-    batch: int, length: int, heads: int, dim: int, causal: bool = False, backward: bool = False
-) -> float:
-    """Two products of 2·length²·dim for each head. The backward pass is counted as five."""
-    return 4 * batch * heads * length**2 * dim * (0.5 if causal else 1) * (2.5 if backward else 1)
 
 
 def naive_traffic(queries: int, keys: int, dim: int) -> int:

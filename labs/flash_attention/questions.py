@@ -3,6 +3,7 @@
 import math
 
 from labs.flash_attention import costs
+from labs.kit.measure.operations import operations
 from labs.kit.measure.records import Record
 from labs.kit.quantities import BYTES, COUNT, RATIO, SHARE, TIME, show
 from labs.kit.questions import Derivable, Draw, Empirical
@@ -67,7 +68,7 @@ def _ratio(record: Record, slower: tuple[str, bool], faster: tuple[str, bool]) -
 
 
 def speed_up(draw: Draw) -> Empirical:
-    work = costs.operations(1, ASKED_LENGTH, 1, 128)
+    work = operations(1, ASKED_LENGTH, 1, 128)
     naive = costs.seconds(work, costs.naive_traffic(ASKED_LENGTH, ASKED_LENGTH, 128))
     fused = costs.seconds(work, 4 * ASKED_LENGTH * 128)
     return Empirical(

@@ -130,7 +130,7 @@ class Desk:
             if report := parts[record.part].report:
                 print(report(record, path))
         for name, (part, draw) in self._module("charts").MEASURED.items() if written else ():
-            runs = records.book_and_own(self._work.lab.folder, folder, part)
+            runs = self._timed(folder, part)
             if runs and runs[-1].is_own:
                 written.append(folder / f"{self._work.lab.name}-{name}.png")
                 draw(runs).save(written[-1])
@@ -143,13 +143,17 @@ class Desk:
             chart = drawn[name]()
         elif name in measured:
             part, draw = measured[name]
-            runs = records.book_and_own(self._work.lab.folder, self._work.records, part)
+            runs = self._timed(self._work.records, part)
             if not runs:
                 raise UsageError(f"Nobody has measured {name!r} yet. Run `benchmark()` first.")
             chart = draw(runs)
         else:
             raise unknown("figure", name, [*drawn, *measured])
         return Output(repr(chart), chart._repr_html_()).show()
+
+    def _timed(self, own: Path, part: str) -> list[records.Record]:
+        """A run that had to skip everything has nothing to draw."""
+        return [run for run in records.book_and_own(self._work.lab.folder, own, part) if run.series]
 
     def _missing_id(self) -> list[str]:
         identity = self._work.identity()

@@ -27,6 +27,10 @@ def error(step: Series) -> float:
     return sum(modelled(step).values()) / step.settings["peak_bytes"] - 1
 
 
+def missed(step: Series) -> float:
+    return step.settings["peak_bytes"] - sum(modelled(step).values())
+
+
 def largest(record: Record, recompute: bool) -> Series:
     return max(record.select("step", recompute=recompute), key=lambda step: step.settings["batch"])
 

@@ -1,9 +1,11 @@
 """Every measured number in the memory chapter's prose, worked out from the book's record."""
 
+from statistics import mean
+
 from labs.kit.measure.records import shipped
 from labs.kit.quantities import BYTES, show
 from labs.memory import LAB
-from labs.memory.charts import error, largest, modelled
+from labs.memory.charts import error, largest, missed, modelled
 
 
 def facts() -> dict[str, str]:
@@ -16,5 +18,6 @@ def facts() -> dict[str, str]:
         "peak": show(peak, BYTES),
         "peak_over_weights": f"{peak / weights:.0f}",
         "peak_recomputing": show(recomputing.settings["peak_bytes"], BYTES),
+        "missed": f"{round(mean(map(missed, record.select('step'))) / 2**20, -1):.0f} MiB",
         "worst_error": f"{max(abs(error(step)) for step in record.select('step')):.1%}",
     }

@@ -3,7 +3,7 @@
 from labs.kit.measure.records import shipped
 from labs.memory import LAB, footprint, parameters
 from labs.memory.architecture import Architecture
-from labs.memory.charts import error, largest, modelled
+from labs.memory.charts import error, largest, missed, modelled
 from labs.memory.drawings import LLAMA_8B
 from labs.memory.facts import facts
 from labs.memory.footprint import GIB, Plan
@@ -26,7 +26,14 @@ def test_the_peak_comes_as_the_backward_pass_begins():
         step = largest(RECORD, recompute).settings
         backward = step["allocated"]["backward"]
         assert backward.index(step["peak_bytes"]) < len(backward) / 20
-        assert backward[-1] < 1.01 * 4 * modelled(largest(RECORD, recompute))["weights"]
+        assert backward[-1] < 1.05 * 4 * modelled(largest(RECORD, recompute))["weights"]
+
+
+def test_what_the_model_misses_is_there_from_the_start_and_does_not_grow_with_the_batch():
+    for step in RECORD.select("step"):
+        floor = step.settings["allocated"]["forward"][0] - 4 * modelled(step)["weights"]
+        assert 75 * 2**20 < missed(step) < 100 * 2**20
+        assert 0.8 < floor / missed(step) < 1.25
 
 
 def test_with_recomputation_the_logits_outweigh_the_activations():

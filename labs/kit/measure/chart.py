@@ -117,3 +117,15 @@ def panels(figure: Figure, runs: Sequence[Record]) -> list[tuple[Axes, Record]]:
 def shade(colour: str) -> dict[str, Any]:
     """A see-through fill with a solid edge, so that text on it reads in either theme."""
     return {"facecolor": colour + "55", "edgecolor": colour, "linewidth": 1}
+
+
+def logarithmic(axes: Axes, x: Sequence[float] = (), y: bool = False) -> None:
+    """With ticks at `x`, and plain numbers where matplotlib would write powers."""
+    if x:
+        axes.set_xscale("log")
+        axes.set_xticks(x, [f"{each:,g}" for each in x])
+    if y:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(lambda value, _: f"{value:,g}")
+    axes.minorticks_off()
+    axes.grid()

@@ -1,0 +1,38 @@
+"""Every measured number in the FlashAttention chapter's prose, from the book's record."""
+
+from labs.flash_attention import LAB, costs
+from labs.kit.measure.operations import operations
+from labs.kit.measure.records import Series, shipped
+from labs.kit.quantities import BYTES, TIME, show
+
+
+def facts() -> dict[str, str]:
+    record = shipped(LAB.folder, "triton")
+
+    def at(name: str, length: int = 4096, backward: bool = False) -> Series:
+        return record.one("lengths", name=name, length=length, backward=backward)
+
+    naive, plain, tuned = at("naive"), at("plain"), at("tuned")
+    best = min(record.select("tiles"), key=lambda each: each.median)
+    heads = naive.settings["batch"] * naive.settings["heads"]
+    work = operations(1, 4096, heads, 128)
+    return {
+        "gpu": record.label,
+        "naive_bytes": show(at("naive", 16384).settings["bytes"], BYTES),
+        "plain_bytes": show(at("plain", 16384).settings["bytes"], BYTES),
+        "longest_gain": f"{at('naive', 16384).median / at('plain', 16384).median:.1f}×",
+        "naive_time": show(naive.median, TIME),
+        "naive_model": show(
+            costs.seconds(work, heads * costs.naive_traffic(4096, 4096, 128)), TIME
+        ),
+        "plain_time": show(plain.median, TIME),
+        "plain_model": show(costs.seconds(work, 0), TIME),
+        "best_block": best.name,
+        "best_time": show(best.median, TIME),
+        "tuned_time": show(tuned.median, TIME),
+        "distance": f"{best.median / tuned.median:.1f}×",
+        "tuned_over_sdpa": f"{at('SDPA').median / tuned.median:.2f}×",
+        "backward_over_sdpa": (
+            f"{at('SDPA', backward=True).median / at('tuned', backward=True).median:.2f}×"
+        ),
+    }
