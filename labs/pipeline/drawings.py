@@ -15,22 +15,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# Colour repeats what the height says: F fills its row, B hangs from the top, and W sits below.
-KINDS = {"F": (BLUE, 0.0, 0.86), "B": (ORANGE, 0.0, 0.62), "W": (GREEN, 0.3, 0.56)}
-NAMES = {"F": "F (tall)", "B": "B (high)", "W": "W (low)"}
+KINDS = {"F": (BLUE, ""), "B": (ORANGE, "/////"), "W": (GREEN, "....")}
 NARROWEST_LABEL = 1 / 62  # of the axis
 
 
 def _style(kind: str, chunk: int = 0) -> dict[str, Any]:
-    colour = KINDS[kind][0]
-    return shade(colour) | {"linewidth": 0.6} | ({"facecolor": "none"} if chunk % 2 else {})
+    colour, hatch = KINDS[kind]
+    hollow = {"facecolor": "none"} if chunk % 2 else {}
+    return shade(colour) | {"linewidth": 0.6, "hatch": hatch} | hollow
 
 
 def gantt(axes: Axes, timeline: Timeline, end: float, title: str) -> None:
     for rank, spans in enumerate(timeline):
         for action, start, stop in spans:
-            _, top, height = KINDS[action.kind]
-            box = cell(rank + top, start, height, stop - start)
+            box = cell(rank, start, 0.86, stop - start)
             rectangle(axes, box, **_style(action.kind, action.chunk))
             if stop - start >= NARROWEST_LABEL * end:
                 label(axes, box, action.microbatch, 8 if stop - start > end / 45 else 6.5)
@@ -43,7 +41,7 @@ def key(figure: Figure, timelines: list[Timeline]) -> None:
     from matplotlib.patches import Patch
 
     kinds = {span.action.kind for timeline in timelines for span in timeline[0]}
-    patches = [Patch(label=NAMES[kind], **_style(kind)) for kind in KINDS if kind in kinds]
+    patches = [Patch(label=kind, **_style(kind)) for kind in KINDS if kind in kinds]
     figure.legend(handles=patches, loc="outside upper right", ncols=3, fontsize=9.5)
 
 
@@ -88,7 +86,7 @@ def turns() -> Chart:
 
 def interleaving() -> Chart:
     caption = (
-        "Below, each rank has two chunks of half the size. The second chunk's boxes are hollow."
+        "Below, each rank has two chunks of half the size. The second chunk's boxes are unshaded."
     )
     return _pair("1f1b", "interleaved", f"Four microbatches. {caption}", microbatches=4)
 

@@ -30,10 +30,10 @@ def _state(axes: Axes, arrays: np.ndarray, held: list[np.ndarray], sent: list[np
         for chunk, values in enumerate(chunks.reshape(ranks, -1)):
             box, times = cell(0.6 * chunk, 1.3 * rank, 0.6), counts(arrays, values)
             pure = times is not None and times.sum() == times[:, chunk].sum() and times.max() == 1
-            digits = "".join(map(str, times[:, chunk].nonzero()[0])) if times is not None else ""
-            whole = pure and len(digits) == ranks > 1
+            added = times[:, chunk].nonzero()[0].tolist() if times is not None else []
+            whole = pure and len(added) == ranks > 1
             rectangle(axes, box, **(shade(BLUE) if whole else {"fill": False, "ec": GREY}))
-            label(axes, box, digits if pure else "?", 9)
+            label(axes, box, "all" if whole else "+".join(map(str, added)) if pure else "?", 8.5)
             if sent and np.array_equal(sent[rank], values):
                 rectangle(axes, box, fill=False, ec=ORANGE, lw=1.8, zorder=3)
                 down, across = 0.6 * chunk + 0.3, 1.3 * rank + 1

@@ -126,6 +126,8 @@ def logarithmic(axes: Axes, x: Sequence[float] = (), y: bool = False) -> None:
         axes.set_xticks(x, [f"{each:,g}" for each in x])
     if y:
         axes.set_yscale("log")
+        low, high = axes.get_ylim()
+        axes.locator_params(axis="y", subs=(1,) if high > 500 * low else (1, 2, 5))
         axes.yaxis.set_major_formatter(lambda value, _: f"{value:,g}")
     axes.minorticks_off()
     axes.grid()

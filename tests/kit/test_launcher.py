@@ -1,0 +1,98 @@
+"""Ranks started from a script or a cell: they work, they fail clearly, and they leave nothing."""
+
+import os
+import signal
+
+import nbformat
+import psutil
+import pytest
+import torch
+import torch.distributed as dist
+from nbclient import NotebookClient
+
+from labs.kit.child.ledger import Ledger
+from labs.kit.child.outcome import Stop
+from labs.kit.launcher import RanksFailed, run_ranks
+
+
+def test_each_rank_returns_its_own_result_and_its_printing_is_shown(capsys):
+    offset = 100
+
+    def work():
+        x = torch.tensor([dist.get_rank()])
+        pair = dist.new_group([0, 2])
+        if dist.get_rank() != 1:
+            dist.all_reduce(x, group=pair)
+        if dist.get_rank() == 0:
+            print("from", dist.recv(torch.zeros(1)))
+        elif dist.get_rank() == 1:
+            dist.send(torch.zeros(1), 0)
+        names = [None] * 3
+        dist.all_gather_object(names, "x" * dist.get_rank())
+        return x.item() + offset, names
+
+    assert run_ranks(work, 3) == [(x, ["", "x", "xx"]) for x in (102, 101, 102)]
+    assert "from 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("accident", "message"),
+    [
+        ("send", "Deadlock: rank 0 waits in barrier for rank 1; rank 1 waits to send to rank 0"),
+        ("kill", r"Rank 1 died \(Killed"),
+        ("raise", r"(?s)On rank 1: KeyError: 'x'\. Rank 0 was waiting for it\..*in work"),
+    ],
+)
+def test_an_accident_is_explained_and_leaves_no_process(accident, message, tmp_path):
+    def work():
+        (tmp_path / str(os.getpid())).touch()
+        dist.barrier()
+        if dist.get_rank() == 1:
+            if accident == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            dist.send({"send": torch.zeros(1)}["x" if accident == "raise" else accident], 0)
+        dist.barrier()
+
+    with pytest.raises(RanksFailed, match=message):
+        run_ranks(work, 2)
+    assert [psutil.pid_exists(int(file.name)) for file in tmp_path.iterdir()] == [False, False]
+
+
+@pytest.mark.parametrize("ranks", [0, -1, 2.5, True, "4", 1000])
+def test_a_bad_count_is_refused(ranks):
+    with pytest.raises(ValueError, match="ranks"):
+        run_ranks(print, ranks)
+
+
+def test_ranks_start_from_a_cell_twice_in_a_row(tmp_path):
+    cell = """
+import torch, torch.distributed as dist
+from labs.ring_allreduce import run_ranks
+
+def add_up():
+    dist.all_reduce(x := torch.ones(1))
+    return int(x)
+
+print(run_ranks(add_up, 2))
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for _ in "ab"])
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+    assert [each.outputs[-1].text for each in notebook.cells] == ["[2, 2]\n"] * 2
+
+
+def message(number, kind, peer, tag=0, size=4):
+    call = {"kind": kind, "peer": peer, "tag": tag, "bytes": size, "group": [0, 1]}
+    return call | {"id": number, "line": 1}
+
+
+def test_messages_are_matched_in_order_and_by_tag():
+    ledger = Ledger()
+    ledger.post(0, message(0, "send", 1))
+    ledger.post(0, message(1, "send", 1, size=8))
+    ledger.post(1, message(0, "recv", 0))
+    ledger.post(1, message(1, "recv", 0, tag=7))
+    for call, awaited in ((0, []), (1, [1])):
+        ledger.wait(0, {"of": call, "line": 1})
+        assert ledger.awaited_by(0) == awaited
+    with pytest.raises(Stop, match="sends 8 bytes, and rank 1 receives them into a buffer of 4"):
+        ledger.post(1, message(2, "recv", 0))

@@ -1,0 +1,51 @@
+"""What the ring chapter says its measurements show."""
+
+from labs.kit.measure.records import shipped
+from labs.ring_allreduce import LAB, costs, training
+from labs.ring_allreduce.charts import modelled_seconds
+from labs.ring_allreduce.questions import balanced_batch, gain_from_overlap
+from labs.ring_allreduce.tables import fitted_link
+
+RECORD = shipped(LAB.folder, "ranks")
+MIB = 2**20
+
+
+def took(name, size):
+    return RECORD.one("all_reduce", name=name, bytes=size).median
+
+
+def step(name, tokens):
+    return RECORD.one("training", name=name, tokens=tokens).median
+
+
+def test_the_gather_wins_when_small_and_the_ring_when_large():
+    assert RECORD.extras["ranks"] == 8
+    assert took("gather", 1024) < took("doubling", 1024) < took("ring", 1024)
+    assert took("gather", 64 * MIB) > took("doubling", 64 * MIB) > took("ring", 64 * MIB)
+
+
+def test_the_crossover_falls_where_the_model_puts_it():
+    assert took("ring", MIB) > took("doubling", MIB)
+    assert took("ring", 4 * MIB) < took("doubling", 4 * MIB)
+    assert MIB < costs.crossover_bytes(8, *fitted_link(RECORD)) < 4 * MIB
+
+
+def test_where_the_model_misses():
+    size = 64 * MIB
+    assert took("gather", size) < 0.8 * modelled_seconds(RECORD, "gather", size)
+    assert took("doubling", size) > 1.25 * modelled_seconds(RECORD, "doubling", size)
+    assert all(0.4 < took("library", each) / took("ring", each) < 0.8 for each in (1024, size))
+
+
+def test_communication_is_most_of_a_small_step_and_little_of_a_large_one():
+    assert step("afterwards", 16) > 3 * step("no communication", 16)
+    assert step("afterwards", 4096) < 1.1 * step("no communication", 4096)
+    talk = RECORD.one("training", name="all-reduces alone").median
+    assert 0.75 < 2 / 3 * step("no communication", balanced_batch(RECORD)) / talk < 1.33
+    assert 1 < gain_from_overlap(RECORD) < 1.4
+    assert step("FSDP", 16) - step("no communication", 16) > 3 * talk
+
+
+def test_the_table_of_chips():
+    ratios = [round(chip.operations / chip.bandwidth) for chip in training.CHIPS.values()]
+    assert ratios == [2200, 19_800, 2550]

@@ -1,0 +1,30 @@
+"""What the tensor-parallel chapter says its measurements and its model show."""
+
+import pytest
+
+from labs.kit.measure.records import shipped
+from labs.tensor_parallel import LAB, costs
+from labs.tensor_parallel.charts import gains
+
+RECORD = shipped(LAB.folder, "ranks")
+
+
+def test_the_gain_grows_with_the_hidden_units_and_all_but_the_widest_are_under_the_model():
+    measured, modelled = zip(*gains(RECORD).values(), strict=True)
+    assert RECORD.extras["ranks"] == 8 and list(measured) == sorted(measured)
+    assert measured[0] < 1.5 and measured[-1] > 7
+    assert all(real < model for real, model in zip(measured[:-1], modelled, strict=False))
+
+
+def test_the_all_reduces_cost_the_same_throughout_and_a_thin_shard_is_inefficient():
+    talk = [each.median for each in RECORD.select("mlp", name="all-reduces alone")]
+    assert max(talk) < 1.3 * min(talk)
+    shard, whole = (
+        RECORD.one("mlp", name=name, hidden=256) for name in ("a shard alone", "unsplit")
+    )
+    assert shard.median > 1.5 * whole.median / 8
+
+
+def test_the_chapters_ratio_of_communication_to_computation():
+    compute, talk = costs.forward_us(4096, 8192, 32768, 8, 750, 450)
+    assert (talk - 14 * 3) / compute == pytest.approx(7 / 32768 * 750e12 / 450e9)
