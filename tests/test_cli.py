@@ -94,7 +94,7 @@ def test_bench_writes_a_record_and_charts(labs, lab, tmp_path):
         assert all(series.seconds and series.how for series in record.series)
         if record.platform == "cpu":  # an interpreted kernel has no time
             assert "ours" not in {series.name for series in record.series}
-    assert {path.suffix for path in (tmp_path / "out").iterdir()} == {".json", ".png"}
+    assert {path.suffix for path in (tmp_path / "out").iterdir()} - {".tsv"} == {".json", ".png"}
 
 
 def test_the_course_loads_no_framework_until_it_runs_something():
@@ -111,8 +111,10 @@ def test_the_course_loads_no_framework_until_it_runs_something():
 @pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
 def test_a_harness_imports_nothing_that_holds_an_answer(lab):
     loaded = python(f"import sys, {lab.package}.harness; print(*sys.modules)").split()
-    answers = ("exercises", "judges", "budgets", "questions", "cases", "solutions")
-    assert not [name for name in loaded if name in [f"{lab.package}.{part}" for part in answers]]
+    answers = ("exercises", "judges", "budgets", "questions", "cases", "solutions", "costs")
+    own = [name.split(".")[2] for name in loaded if name.startswith(f"{lab.package}.")]
+    assert not [name for name in own if name.endswith(answers)]
+    assert "labs.kernels.flash" not in loaded
     assert "labs.kernels.gemm" not in loaded and "jax" not in loaded
 
 

@@ -25,7 +25,7 @@ def example(*words):
     [
         ("ring_allreduce", "143.82912 µs; the busiest rank sends 12 MiB"),
         ("ring_allreduce --ranks 8", "sends 14 MiB"),
-        ("ring_allreduce --ranks 1", "0.00000 µs; the busiest rank sends 0 B"),
+        ("ring_allreduce --ranks 1", " 0.0 µs; the busiest rank sends 0 B"),
         ("tensor_parallel", "y = [[62, 90]]"),
         ("tensor_parallel --ranks 1", "y = [[62, 90]]"),
         ("tensor_parallel --negate 1", "y = [[11, 22]]"),

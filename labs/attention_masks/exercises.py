@@ -187,7 +187,7 @@ EXERCISES = (
         hints=(
             "The loop must cover every row's span, and need cover nothing else.",
             "`tl.min` and `tl.max` with no axis give one number. But a row that sees nothing may "
-            "have `first` = 0, and would drag `begin` down: give it a value that cannot win.",
+            "have `first` = 0, and would drag `begin` down: give it `keys`, which cannot win.",
             "`begin = tl.min(tl.where(first < stop, first, keys))`",
         ),
         example=Slip(

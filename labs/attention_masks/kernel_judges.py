@@ -30,25 +30,26 @@ def broadcast(case: Case, seen: Seen) -> None:
     place = [int(index) for index in np.argwhere(got != want)[0]]
     why = "Multiply each of the four indices by its own stride."
     if "strides" in case.inputs:
-        why = f"This mask's strides are {case.inputs['strides']}: even the last need not be 1."
+        why = f"This mask's strides are {case.inputs['strides']}. Use all four, even the last."
     state = "hidden" if np.isinf(want[tuple(place)]) else "kept"
     raise Mistake(f"The score at {place} should be {state}. {why}", line_of(seen, "load", "mask"))
 
 
 def mask_not_copied(case: Case, seen: Seen) -> str:
-    if not accesses(seen, "load", "mask") or accesses(seen, "load", "scratch"):
+    own, whole = case.inputs["mask"].size, case.inputs["scores"].size
+    if own < whole and (not accesses(seen, "load", "mask") or accesses(seen, "load", "scratch")):
         raise Mistake(
-            f"The kernel reads a copy of the mask. The caller's has {case.inputs['mask'].size} "
-            f"bytes, and written out it has {case.inputs['scores'].size}."
+            f"The kernel reads a copy of the mask, such as `.contiguous()` makes. The caller's has "
+            f"{own} bytes, and written out it has {whole}."
         )
-    return f"The kernel reads the caller's {case.inputs['mask'].size} bytes where they are."
+    return f"The kernel reads the caller's {own} bytes where they are."
 
 
 def explain_strides(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "mask":
         return (
-            f"{failure.message} The offsets suit a mask that is written out in full. Use all four "
-            "strides, as `expand` gives them: along an axis that repeats, the stride is 0."
+            f"{failure.message} Keep the `expand`, and use the four strides that it "
+            "gives: along an axis that repeats, the stride is 0."
         )
     return explain(case, failure)
 
@@ -116,7 +117,8 @@ def skip_tiles(case: Case, seen: Seen) -> None:
 
 def explain_states(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "states":
-        return f"{failure.message} `states` counts tiles, and `start` counts keys."
+        why = "`states` counts tiles, where `rows` counts queries and `start` counts keys."
+        return f"{failure.message} {why}"
     return explain(case, failure)
 
 
@@ -173,7 +175,7 @@ def no_idle_steps(case: Case, seen: Seen) -> str:
         allowed += enough
         if len(own) <= enough:
             continue
-        why = "Does it still run to the last key?"
+        why = "Its loop ends too late: `stop` is already one past the last key that is seen."
         if own[0][0] < needed[0] // COLUMNS * COLUMNS:
             why = "Does it still start at 0?"
             if len(band) < ROWS or not band.any(1).all():
@@ -205,6 +207,8 @@ def bits(case: Case, seen: Seen) -> None:
         "The kernel reads each word from its top bit down. Key 0 is the lowest.": runs[:, :, ::-1],
         "Only key 0 of each word can be seen. `word & (1 << bit)` is that bit's value, and not "
         "1.": runs & (np.arange(32) == 0),
+        "Key 31 of each word is never seen. Its bit is the sign, so test `!= 0`, and not "
+        "`> 0`.": runs & (np.arange(32) < 31),
         "A key is seen if any later one in its word is. After the shift, keep the lowest bit "
         "alone, with `& 1`.": shifted != 0,
         "Only the first word of each row works. A key's bit is its place in the word, from 0 to "
@@ -222,4 +226,6 @@ def _packing_mistake(got: np.ndarray, runs: np.ndarray, words: np.ndarray, keys:
         return "The bits are in reverse order. Key 0 is the lowest."
     if not (got != runs).reshape(len(runs), -1)[:, :keys].any():
         return "Keys past the end must be 0, or the kernel will give them weight."
+    if np.array_equal(got[:, :, 16:], runs[:, :, 16:]):
+        return "The low bits were lost. An fp32 number has only 24, so keep to integers."
     return ""

@@ -45,7 +45,8 @@ def rows_of_nan(draw: Draw) -> Derivable:
     spoilt = length - window - 63
     return Derivable(
         f"One head has {length:,} tokens, and each sees {window} keys: its own and those just "
-        "before. Our kernel starts with the block of keys 0 to 63, and a peak of −∞. How many "
+        "before. The last chapter's kernel starts with the block of keys 0 to 63, and "
+        "a peak of −∞. How many "
         "rows of its output are NaN?",
         COUNT,
         spoilt,

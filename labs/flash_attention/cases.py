@@ -26,7 +26,7 @@ def _far_from_zero(rng: Generator, sign: int, **more: Any) -> Case:
 def chunks(rng: Generator) -> list[Case]:
     return [
         _case(rng, queries, keys, 4, f"chunks of {chunk}", chunk=chunk, dtype=np.float32)
-        for queries, keys, chunk in ((12, 20, 4), (30, 30, 8), (100, 90, 16))
+        for queries, keys, chunk in ((12, 20, 4), (30, 30, 8), (100, 70, 16))
     ]
 
 
@@ -73,6 +73,7 @@ def traffic(rng: Generator) -> list[Case]:
         _case(rng, queries, keys, dim, f"room for {room:,}", room=room)
         for queries, keys, dim, room in (
             (70, 50, 16, 1024),
+            (70, 40, 64, 2000),
             (150, 60, 32, 4000),
             (250, 200, 16, 5000),
         )

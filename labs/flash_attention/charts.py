@@ -57,7 +57,7 @@ def speed(runs: list[Record]) -> Chart:
         "chapter's kernel "
         f"is exercise 6's, with blocks of 128×128. {provenance(runs)}",
         "Speed against length. The three lines of PyTorch are slowest, the chapter's kernel is "
-        "about three times as fast, and the tuned kernel and SDPA are twice as fast again.",
+        "two or three times as fast, and the tuned kernel and SDPA are twice as fast again.",
         0.6 + 2.9 * len(runs),
         draw,
     )

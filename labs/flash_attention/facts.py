@@ -14,13 +14,18 @@ def facts() -> dict[str, str]:
 
     naive, plain, tuned = at("naive"), at("plain"), at("tuned")
     best = min(record.select("tiles"), key=lambda each: each.median)
+    gains = [
+        at("naive", each.settings["length"]).median / each.median
+        for each in record.select("lengths", name="plain")
+    ]
     heads = naive.settings["batch"] * naive.settings["heads"]
     work = operations(1, 4096, heads, 128)
     return {
         "gpu": record.label,
         "naive_bytes": show(at("naive", 16384).settings["bytes"], BYTES),
         "plain_bytes": show(at("plain", 16384).settings["bytes"], BYTES),
-        "longest_gain": f"{at('naive', 16384).median / at('plain', 16384).median:.1f}×",
+        "least_gain": f"{min(gains):.1f}×",
+        "most_gain": f"{max(gains):.1f}×",
         "naive_time": show(naive.median, TIME),
         "naive_model": show(
             costs.seconds(work, heads * costs.naive_traffic(4096, 4096, 128)), TIME

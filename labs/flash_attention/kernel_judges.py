@@ -22,6 +22,9 @@ from labs.kit.kernel_traces import accesses, elements, line_of, mask_slip
 SLIPS = {
     "edge": "Keys past the end were given weight. They load as zeros, and a score of 0 is not "
     "hidden: e⁰ is 1. Set those scores to −∞.",
+    "one more": "One key past the end was given weight. The last real key is `keys - 1`.",
+    "shrink across": "The columns of `sums` are shrunk, and not its rows. Use `shrink[:, None]`.",
+    "divide across": "The columns of `sums` are divided, and not its rows. Use `total[:, None]`.",
     "divide": "`out` holds the weighted sums. Divide each row by its `total`.",
     "total": "`total` is not shrunk when the peak rises.",
     "sums": "`sums` is not shrunk when the peak rises.",
@@ -40,17 +43,24 @@ def blocks_used(seen: Seen) -> tuple[int, int]:
 
 def _replay(case: Case, block: int, slip: str) -> np.ndarray:
     q, k, v = qkv(case)
-    if slip == "edge":
-        k, v = (np.pad(each, [(0, -len(k) % block), (0, 0)]) for each in (k, v))
+    extra = min(-len(k) % block, {"edge": block, "one more": 1}.get(slip, 0))
+    k, v = (np.pad(each, [(0, extra), (0, 0)]) for each in (k, v))
+
+    def across(column: np.ndarray, when: str) -> np.ndarray:
+        """Without `[:, None]`, a square block takes each program's values as a row."""
+        square = slip == when and len(q) % q.shape[1] == 0
+        return column.reshape(-1, q.shape[1]).repeat(q.shape[1], 0) if square else column
+
     peak, total, sums = np.full((len(q), 1), -np.inf), np.zeros((len(q), 1)), np.zeros_like(q)
     for start in range(0, len(k), block):
         scores = scores_of(q, k[start : start + block])
         new_peak = np.maximum(peak, scores.max(1, keepdims=True))
         shrink, weights = np.exp(peak - new_peak), np.exp(scores - new_peak)
         total = total * (1 if slip in ("total", "both") else shrink) + weights.sum(1)[:, None]
+        shrink = across(shrink, "shrink across")
         sums = sums * (1 if slip in ("sums", "both") else shrink) + weights @ v[start:][:block]
         peak = peak if slip == "peak" else new_peak
-    return sums if slip == "divide" else sums / total
+    return sums if slip == "divide" else sums / across(total, "divide across")
 
 
 def forward(case: Case, seen: Seen) -> None:
@@ -115,7 +125,11 @@ def grouped_heads(case: Case, seen: Seen) -> None:
         "Every query head reads the first head of `k` and `v`.": using(head * 0),
         "Every batch entry reads the first entry's `k` and `v`.": using(right, slice(1)),
     }
-    compare("out", got, using(right), WEIGHT_ERROR * abs(v).max(), suspects)
+    try:
+        compare("out", got, using(right), WEIGHT_ERROR * abs(v).max(), suspects)
+    except Mistake as mistake:
+        copied = " The launcher still copies `k` or `v`: do the offsets suit the copy's shape?"
+        raise Mistake(f"{mistake}{copied * bool(accesses(seen, 'load', 'scratch'))}") from None
 
 
 def no_copies(case: Case, seen: Seen) -> str:

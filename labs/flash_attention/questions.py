@@ -143,8 +143,8 @@ def saved_bytes(draw: Draw) -> Derivable:
 
 def backward_ratio(draw: Draw) -> Empirical:
     return Empirical(
-        "The course's tuned kernel has one backward kernel for dQ, and another for dK and dV. "
-        "How many times as long as its forward pass do the two take together?",
+        "Count the matrix products in the kernel for dQ, and in the one for dK and dV. In a "
+        "well-tuned attention, how many times as long as the forward pass do the two take?",
         RATIO,
         3.5,
         "The forward pass has 2 matrix products. The kernel for dQ makes S, dP and dQ, and the "

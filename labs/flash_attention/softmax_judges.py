@@ -17,8 +17,15 @@ def chunks(case: Case, seen: Seen) -> None:
         for left in range(0, len(k), chunk)
     )
     down_columns = [softmax(scores[top : top + chunk].T).T @ v for top in range(0, len(q), chunk)]
+    own_keys = rows // chunk == np.arange(len(k)) // chunk
     suspects = {
         "Only the first chunk is filled in.": want * (rows < chunk),
+        "Each chunk of queries sees only one chunk of the keys. It needs them all.": softmax(
+            scores, own_keys
+        )
+        @ v,
+        "The loop stops early. It must run over the queries, and not the keys.": want
+        * (rows < -(-len(k) // chunk) * chunk),
         f"The last {len(q) - whole} rows were left out. A chunk that is not full still needs "
         "doing.": want * (rows < whole),
         "You cut up the keys. A softmax needs its whole row, so cut up the queries.": by_keys,

@@ -124,7 +124,7 @@ def _interpreted_language() -> Iterator[None]:
     def patch_tensor_and_index(tensor: type, scope: Any) -> None:
         patch_tensor(tensor, scope)
         # Triton 3.6 calls int() on a one-element array, which NumPy 2.4 forbids.
-        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+        scope.set_attr(tensor, "__index__", _as_index)
 
     def call(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
         return interpreter.InterpretedFunction(function.fn).rewrite()(*args, **kwargs)
@@ -135,6 +135,15 @@ def _interpreted_language() -> Iterator[None]:
         # Triton patches the modules that it finds among a function's globals.
         interpreter._patch_lang(FunctionType(call.__code__, {"tl": tl, "core": tl.core}))
         yield
+
+
+def _as_index(tensor: Any) -> int:
+    if tensor.dtype.is_floating():  # the interpreter would round it, and the compiler refuses
+        raise TypeError(
+            "A loop's bounds must be integers, and one is a float. Did it meet a float "
+            "in a `where`?"
+        )
+    return int(tensor.handle.data.item())
 
 
 def _refuse_bfloat16_casts(builder: Any) -> None:

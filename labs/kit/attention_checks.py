@@ -98,6 +98,8 @@ def explain(case: Case, failure: Failure) -> str | None:
         "must be a power of 2": "Every side of a block must be a power of two.",
         "incompatible dimensions": lined_up,
         "Cannot broadcast": lined_up,
+        "must have equal ranks": "A block has gained a third axis. Was that value a "
+        "column already?",
         "Expected pointer argument to have shape": lined_up,
         "must match the size of tensor": lined_up,
     }

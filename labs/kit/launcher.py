@@ -88,7 +88,8 @@ def main(name: str, count: str, *paths: str) -> None:
 
     processes.die_with_parent()
     sys.path += [path for path in paths if path not in sys.path]
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    # A line at a time, so that two ranks' lines are not mixed.
+    sys.stdout.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
     folder = Path(name)
 
     def work(rank: int) -> None:

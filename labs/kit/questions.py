@@ -55,9 +55,10 @@ Question = Derivable | Empirical
 
 
 def agrees(value: float, answer: float, unit: Unit) -> bool:
-    """Three significant figures are enough, but a count that is off by one is wrong."""
+    """Three significant figures or more are enough, but a count that is off by one is wrong."""
     if unit is COUNT:
-        return any(math.isclose(value, right) for right in (answer, float(f"{answer:.3g}")))
+        roundings = (float(f"{answer:.{figures}g}") for figures in range(3, 18))
+        return any(math.isclose(value, right) for right in roundings)
     return math.isclose(value, answer, rel_tol=0.01)
 
 
@@ -79,7 +80,7 @@ def slip_behind(question: Derivable, value: float) -> str:
     """The known mistake that gives this value, or nothing."""
     slips = list(question.slips)
     if question.unit is BYTES:
-        mixed_up = "A kB is 1000 bytes and a KiB is 1024; the same goes for MB and MiB."
+        mixed_up = "A kB is 1000 bytes and a KiB is 1024; so a GB is 7% less than a GiB."
         slips += [(question.answer * 1.024**power, mixed_up) for power in (-3, -2, -1, 1, 2, 3)]
     return next((text for wrong, text in slips if agrees(value, wrong, question.unit)), "")
 
@@ -87,7 +88,8 @@ def slip_behind(question: Derivable, value: float) -> str:
 def mark_empirical(question: Empirical, value: float, records: Sequence[Record]) -> str:
     """The prediction beside the model and every measurement at hand."""
     said, model = show(value, question.unit), show(question.model, question.unit)
-    return f"You said {said}. Modelled: {model}. {measurements(question, records)}".strip()
+    found = measurements(question, records)
+    return f"You said {said}. Modelled: {model}. {question.working} {found}".strip()
 
 
 def measurements(question: Empirical, records: Sequence[Record]) -> str:

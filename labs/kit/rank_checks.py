@@ -37,21 +37,26 @@ def _slack(want: np.ndarray) -> float:
 
 
 def compare(
-    name: str, got: np.ndarray, want: np.ndarray, suspects: Mapping[str, np.ndarray], rank: int
+    name: str,
+    got: np.ndarray,
+    want: np.ndarray,
+    suspects: Mapping[str, np.ndarray],
+    rank: int | None,
 ) -> None:
     """Each suspect is a diagnosis, and the result that this mistake gives."""
     if is_close(got, want):
         return
-    if np.isnan(got).any():
+    where = "" if rank is None else f"On rank {rank}, "
+    if np.isnan(got).any() and where:
         raise Mistake(
-            f"On rank {rank}, `{name}` has NaN in it. A buffer holds nothing of use until its "
+            f"{where}`{name}` has NaN in it. A buffer holds nothing of use until its "
             "receive has been waited for, and the check fills it with NaN to show that."
         )
     for diagnosis, suspect in suspects.items():
         if is_close(got, suspect):
             raise Mistake(diagnosis)
     wrong = wrong_entries(got, want, _slack(want))
-    raise Mistake(f"On rank {rank}, {first_difference(name, got, want, wrong)}")
+    raise Mistake(where + first_difference(name, got, want, wrong))
 
 
 def only_messages(seen: Seen) -> None:
@@ -90,9 +95,16 @@ def messages_sent(case: Case, seen: Seen) -> dict[str, str]:
     }
 
 
-def explain_deadlock(case: Case, failure: Failure) -> str | None:
+def explain_ranks(case: Case, failure: Failure) -> str | None:
+    known = {
+        "'tuple'": "`chunk` gives a tuple, and a collective wants `list(...)` of it.",
+        "it is None": "Or did you keep what a collective returns? It works in place, "
+        "and gives None.",
+        "'int' object": "`recv` fills its tensor in place, and returns only the sender's rank.",
+    }
     if "stuck_in" not in failure.facts:
-        return None
+        why = next((text for part, text in known.items() if part in failure.message), "")
+        return f"{failure.message} {why}" if why else None
     if failure.facts["finished"]:
         why = "Every call needs its partner, on the rank that it names."
     elif failure.facts["stuck_in"] == ["send"]:

@@ -173,7 +173,9 @@ def zero(rng: Generator) -> list[Case]:
             return footprint.training_state(count, Plan(data=ranks, zero=at))
 
         right, adam = sum(state(stage).values()), state(stage)["optimiser"]
+        floored = count * [16, 4 + 12 // ranks, 2 + 14 // ranks, 16 // ranks][stage]
         slips = [
+            (floored, "`//` rounds a share of the bytes down to a whole number. Use `/`."),
             (right - adam / 3, "Besides its two averages, Adam keeps an fp32 copy of the weights."),
             (right - 2 * adam / 3, "Adam keeps three fp32 numbers for each parameter."),
             (right - state(stage)["gradients"], "Each parameter has a gradient too."),
@@ -188,7 +190,7 @@ def zero(rng: Generator) -> list[Case]:
         keeps = "Each stage shards one more thing, and all that the stage before it did."
         return Case(f"stage {stage} on {ranks} ranks", inputs, Expected(right, slips, keeps))
 
-    return [case(0, 8), case(1, 8), case(2, 64), case(3, 6)]
+    return [case(0, 8), case(1, 32), case(2, 64), case(3, 6)]
 
 
 def shards(rng: Generator) -> list[Case]:
@@ -220,7 +222,7 @@ def shards(rng: Generator) -> list[Case]:
             (right - norm, "The last stage also has the last norm."),
             (
                 right - table // tensor - is_last * norm,
-                "The first stage has one table, and the last the other.",
+                "The first stage has one table, and the last the other. A lone stage has both.",
             ),
         ]
         model = {

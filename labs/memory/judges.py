@@ -16,6 +16,8 @@ def number(case: Case, seen: Seen) -> None:
         why = next(
             (text for value, text in slips if math.isclose(got, value, rel_tol=1e-8)), otherwise
         )
+        if shown(got) == shown(right):
+            raise Mistake(f"You return {got!r}, and it should be {right!r}. Do not round it.")
         raise Mistake(f"You return {shown(got)}, and it should be {shown(right)}. {why}".strip())
 
 

@@ -24,7 +24,8 @@ def main(
     small = stages * microbatches * chunks <= 20_000
     built = schedules.build(schedule, stages, microbatches, chunks) if small else None
     print(
-        f"Modelled for stages = {stages} of {stage_ms:g} ms, and microbatches = {microbatches}: "
+        f"Modelled for GPipe or 1F1B, with stages = {stages} of {stage_ms:g} ms, and "
+        f"microbatches = {microbatches}: "
         f"{cost.total_ms:g} ms at {cost.utilization:.2%} utilisation.\n"
         f"The bubble is {costs.bubble_over_total(stages, microbatches):.2%} of the total time, and "
         f"{costs.bubble_over_ideal(stages, microbatches):.2%} of the ideal time."

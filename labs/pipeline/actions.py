@@ -13,8 +13,9 @@ class Action(NamedTuple):
     microbatch: int
     chunk: int = 0
 
-    def __str__(self) -> str:
-        return f"{self.kind}{self.microbatch}" + (f" of chunk {self.chunk}" if self.chunk else "")
+    def named(self, chunks: int) -> str:
+        chunk = f" of chunk {self.chunk}" if chunks > 1 or self.chunk else ""
+        return f"{self.kind}{self.microbatch}{chunk}"
 
 
 Schedule = list[list[Action]]
@@ -35,13 +36,15 @@ def read(written: list[Any], microbatches: int, chunks: int = 1, split: bool = F
         for action, times in Counter(actions).items():
             if action not in wanted:
                 raise InvalidSchedule(
-                    f"Rank {rank} does {action}, and there is no such work. The kinds are "
+                    f"Rank {rank} does {action.named(chunks)}, and there is no such "
+                    "work. The kinds are "
                     f"{', '.join(kinds)}, and the microbatches run from 0 to {microbatches - 1}."
                 )
             if times > 1:
-                raise InvalidSchedule(f"Rank {rank} does {action} {times} times.")
+                raise InvalidSchedule(f"Rank {rank} does {action.named(chunks)} {times} times.")
         if missing := [action for action in wanted if action not in actions]:
-            raise InvalidSchedule(f"Rank {rank} never does {', '.join(map(str, missing[:4]))}.")
+            listed = ", ".join(action.named(chunks) for action in missing[:4])
+            raise InvalidSchedule(f"Rank {rank} never does {listed}.")
         schedule.append(actions)
     return schedule
 

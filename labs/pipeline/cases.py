@@ -53,12 +53,15 @@ def balance(rng: Generator) -> list[Case]:
         "a heavy output layer": ([2, 2, 2, 2, 2, 6], 2),
         "one stage": ([3, 1, 2], 1),
         "a layer for each stage": ([1, 9, 1], 3),
+        "a heavy first layer": ([6, 2, 2], 3),
+        "the best cut is not the most even": ([1, 6, 3, 3], 3),
+        "one heavy layer": ([1, 5, 2, 3], 3),
         "uneven layers": ([4, 4, 1, 7, 1, 1, 6, 5, 2, 9], 4),
-        "a table at each end": ([2, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 11], 4),
+        "a light first layer and a heavy last one": ([2, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4, 11], 4),
     }
     return [
         Case(label, {"times": [each * scale for each in times], "stages": stages})
         for (label, (times, stages)), scale in zip(
-            layouts.items(), [1, *rng.integers(1, 9, 3).tolist(), 1], strict=True
+            layouts.items(), [1, *rng.integers(1, 9, len(layouts) - 2).tolist(), 1], strict=True
         )
     ]

@@ -4,7 +4,6 @@ from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, Slip
 from labs.kit.quantities import SHARE, show
-from labs.kit.rank_checks import explain_deadlock
 from labs.pipeline import cases, drawings, judges, questions
 from labs.pipeline.simulation import idle_share, most_held, simulate, total_time
 
@@ -49,7 +48,7 @@ EXERCISES = (
         cases=cases.stage,
         judge=judges.stage,
         counts=_messages,
-        explain=explain_deadlock,
+        explain=judges.explain_stage,
         hints=(
             "This rank's y is the next rank's x. So the gradient of its y is that rank's `x.grad`.",
             "Receive into a tensor shaped like `y`, and hand it to `y.backward`. Every rank but "
@@ -142,7 +141,8 @@ EXERCISES = (
         question=questions.zero_bubble_time,
         budget=judges.as_zero_bubble,
         hints=(
-            "Rank r finishes r steps early, and has r microbatches' room to spare.",
+            "Rank r finishes its Bs before the earlier ranks do, and has r "
+            "microbatches' room to spare.",
             "Let each W trail its B by `rank` microbatches. Those that are left over go at the "
             "very end. There may be fewer microbatches than that.",
             '`if i >= behind: actions.append(("W", i - behind))`, where `behind = min(rank, '

@@ -27,16 +27,25 @@ class Layers(nn.Module):
     def __init__(self, weights: np.ndarray) -> None:
         super().__init__()
         self.weights, self.rows = nn.Parameter(torch.tensor(weights)), list[int]()
+        self.held = self.most_held = 0  # forward passes that await their backward pass
 
     def forward(self, x: Tensor) -> Tensor:
         self.rows.append(len(x))
         for w in self.weights:
             x = torch.tanh(x @ w)
+        if x.requires_grad:
+            self.held += 1
+            self.most_held = max(self.most_held, self.held)
+            x.register_hook(self._release)
         return x
+
+    def _release(self, _grad: Tensor) -> None:
+        self.held -= 1
 
     def seen(self) -> Seen:
         grad = self.weights.grad
-        return {"grads": None if grad is None else grad.numpy(), "rows": self.rows}
+        grads = None if grad is None else grad.numpy()
+        return {"grads": grads, "rows": self.rows, "held": self.most_held}
 
 
 def stage(answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray) -> Seen:

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.rank_checks import compare, events, only_messages
+from labs.kit.rank_checks import compare, events, explain_ranks, only_messages
 from labs.pipeline import schedules
 from labs.pipeline.actions import Action, Schedule
 from labs.pipeline.simulation import most_held, simulate, total_time
@@ -38,9 +39,15 @@ def stage(case: Case, seen: Seen) -> None:
             compare("grad", own["grads"][0], want[rank], {}, rank)
         except Mistake as mistake:
             raise Mistake(
-                f"{mistake} The later ranks are right, so look at what reaches this one: it must "
-                "go back with the gradient of the next rank's *input*."
+                f"{mistake} The later ranks are right, so look at what reaches this one. It needs "
+                "the gradient of the next rank's input, in a buffer of its own, with `y` untouched."
             ) from None
+
+
+def explain_stage(case: Case, failure: Failure) -> str | None:
+    if "no_rank" in failure.facts:
+        return f"{failure.message} The first rank has none before it, and the last none after."
+    return explain_ranks(case, failure)
 
 
 def accumulate(case: Case, seen: Seen) -> None:
@@ -61,13 +68,20 @@ def accumulate(case: Case, seen: Seen) -> None:
             each.sum(0) / rows
         ),
     }
-    compare("grad", seen["grads"], want, suspects, 0)
+    width = case.inputs["batch"].shape[1]
+    suspects[f"It is {width} times too large: the mean is over a row's entries too."] = want * width
+    compare("grad", seen["grads"], want, suspects, None)
 
 
 def small_passes(case: Case, seen: Seen) -> str:
     allowed = -(-len(case.inputs["batch"]) // case.inputs["count"])
     if max(seen["rows"]) > allowed:
         raise Mistake(f"The model was given {max(seen['rows'])} rows at once, and {allowed} fit.")
+    if seen["held"] > 1:
+        raise Mistake(
+            f"The activations of {seen['held']} microbatches are alive at once. Call `backward` on "
+            "each before you start the next."
+        )
     return f"The model was never given more than {allowed} rows at once."
 
 
@@ -122,14 +136,10 @@ def as_interleaved(case: Case, seen: Seen) -> str:
 
 def as_zero_bubble(case: Case, seen: Seen) -> str:
     stages, microbatches = case.inputs["sizes"]
-    time = _in_time(
-        case,
-        seen,
-        "zero-bubble",
-        "A W is keeping a gradient from an earlier rank, or too many are left to the end.",
-    )
     allowed = [float(min(stages, microbatches))] * stages
-    return f"{time}, with {_in_memory(seen, allowed, 'They are kept until their W.')}."
+    memory = _in_memory(seen, allowed, "They stay until their W.")
+    advice = "Look for a W that runs while the rank before waits for this rank's B."
+    return f"{_in_time(case, seen, 'zero-bubble', advice)}, with {memory}."
 
 
 def traffic(seen: Seen) -> str:

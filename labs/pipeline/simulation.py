@@ -35,7 +35,8 @@ def simulate(
             for action in actions[len(spans) :]:
                 inputs = _inputs(rank, action, ranks, chunks)
                 if late := [each for each in inputs if each not in ended]:
-                    stuck.append((rank, action, *late[0]))
+                    source, needed = late[0]
+                    stuck.append((rank, action.named(chunks), source, needed.named(chunks)))
                     break
                 start = max([spans[-1].end if spans else 0, *(ended[each] for each in inputs)])
                 ended[rank, action] = start + times[action.kind] * (
@@ -57,7 +58,7 @@ def _inputs(rank: int, action: Action, ranks: int, chunks: int) -> list[tuple[in
     return inputs
 
 
-def _why_stuck(stuck: list[tuple[int, Action, int, Action]]) -> str:
+def _why_stuck(stuck: list[tuple[int, str, int, str]]) -> str:
     for rank, action, source, needed in stuck:
         if source == rank:
             return f"Rank {rank} does {action} before {needed}, whose result it needs."

@@ -70,8 +70,8 @@ def learners_ring(case: Case, seen: Seen) -> Chart | None:
         case.inputs["arrays"],
         seen,
         slice(6),
-        "What your ranks held as each step began, and what they sent. The digits say whose values "
-        "are in a chunk, and ? is a mixture of different chunks.",
+        "What your ranks held as each step began, and what they sent. The numbers say which "
+        "ranks' parts a chunk holds, and ? is a mixture of different chunks.",
         "A grid of ranks and chunks for each step of the learner's code.",
     )
 
@@ -95,8 +95,8 @@ def first_half() -> Chart:
         arrays,
         upto,
         slice(None),
-        "A reduce-scatter on four real ranks, as each step begins. The digits say whose values a "
-        "chunk holds, so 0123 is a finished sum. Each outlined chunk is about to go to the right, "
+        "A reduce-scatter on four real ranks, as each step begins. The numbers say which ranks' "
+        "parts a chunk holds. Each outlined chunk is about to go to the right, "
         "and rank 3's goes round to rank 0.",
         "Four grids of ranks by chunks. The travelling chunks hold one, two and three "
         "ranks' values "

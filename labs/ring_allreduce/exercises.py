@@ -4,7 +4,7 @@ from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, Slip
 from labs.kit.quantities import TIME, show
-from labs.kit.rank_checks import calls_made, explain_deadlock, messages_sent
+from labs.kit.rank_checks import calls_made, messages_sent
 from labs.ring_allreduce import cases, drawings, judges, questions, training_judges
 
 
@@ -21,7 +21,7 @@ def _order(case: Case, seen: Seen) -> dict[str, str]:
     return {"in order": " ".join(names.get(kind, kind) for kind in kinds)}
 
 
-_exercise = partial(Exercise, counts=messages_sent, explain=explain_deadlock)
+_exercise = partial(Exercise, counts=messages_sent, explain=judges.explain)
 
 EXERCISES = (
     _exercise(

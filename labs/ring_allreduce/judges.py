@@ -10,11 +10,13 @@ from labs.kit.rank_checks import (
     bytes_sent,
     compare,
     events,
-    explain_deadlock,
+    explain_ranks,
     is_close,
     only_messages,
 )
 from labs.ring_allreduce.ingredients import counts, letter, spelled
+
+NOTATION = "(B2 means chunk B as rank 2 first had it.)"
 
 
 def _arrays(case: Case) -> np.ndarray:
@@ -53,7 +55,7 @@ def reduce_scatter(case: Case, seen: Seen) -> None:
             compare(f"chunks[{rank}]", got, sums[rank], {}, rank)
         raise Mistake(
             f"Rank {rank} should end with the sum of every {letter(rank)}, and it has "
-            f"{spelled(times)}. {_what_went_in(times, rank)}"
+            f"{spelled(times)}. {NOTATION} {_what_went_in(times, rank)}"
         )
 
 
@@ -62,7 +64,8 @@ def _require_unmixed(arrays: np.ndarray, chunks: np.ndarray, rank: int) -> None:
         times = counts(arrays, values)
         if times is not None and np.delete(times, chunk, axis=1).any():
             raise Mistake(
-                f"On rank {rank}, chunk {letter(chunk)} ends as {spelled(times)}. Add what arrives "
+                f"On rank {rank}, chunk {letter(chunk)} ends as {spelled(times)}. "
+                f"{NOTATION} Add what arrives "
                 "to the same chunk that your neighbour sent."
             )
 
@@ -88,7 +91,7 @@ def all_gather(case: Case, seen: Seen) -> None:
                 compare(f"chunks[{chunk}]", got, arrays[chunk, chunk], {}, rank)
             raise Mistake(
                 f"Chunk {chunk} should be {letter(chunk)}{chunk} everywhere, and on rank {rank} it "
-                f"is {spelled(times)}. {_what_came(times, rank, chunk)}"
+                f"is {spelled(times)}. {NOTATION} {_what_came(times, rank, chunk)}"
             )
 
 
@@ -100,7 +103,7 @@ def _what_came(times: np.ndarray | None, rank: int, chunk: int) -> str:
         return "Nothing was ever received into it."
     if not times[:, chunk].any():
         return "Receive into the same chunk that your neighbour sent."
-    return "A rank passed on a chunk before it had the right one. Begin with your own."
+    return "A rank passed on a chunk before it had the right one. Begin with your own, and go down."
 
 
 def all_reduce(case: Case, seen: Seen) -> None:
@@ -177,7 +180,13 @@ def few_messages(case: Case, seen: Seen) -> str:
     return f"Each rank sends {allowed} messages."
 
 
+def explain(case: Case, failure: Failure) -> str | None:
+    if "no_rank" in failure.facts:
+        return f"{failure.message} To go round a ring, use `% ranks`."
+    return explain_ranks(case, failure)
+
+
 def explain_chunks(case: Case, failure: Failure) -> str | None:
     if "IndexError" in failure.message:
         return f"{failure.message} `chunk` and `split` can give fewer pieces than there are ranks."
-    return explain_deadlock(case, failure)
+    return explain(case, failure)

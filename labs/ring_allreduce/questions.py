@@ -137,7 +137,8 @@ def gain_from_overlap(record: Record) -> float:
 
 def overlap_gain(draw: Draw) -> Empirical:
     return Empirical(
-        "The all-reduces of a training step take about as long as its backward pass. How many "
+        "The all-reduces of a training step take about as long as its backward pass, "
+        "and twice as long as its forward pass. How many "
         "times as fast does the whole step become when you overlap them with it?",
         RATIO,
         5 / 3,
@@ -156,7 +157,7 @@ def critical_batch(draw: Draw) -> Derivable:
         f"{ranks} chips train a model with FSDP in 16 bits. Each does {teraflops} TFLOP/s, and has "
         f"a link of {bandwidth} GB/s. With how many tokens on each rank does a layer's "
         "forward pass "
-        "take just as long as gathering its weights?",
+        "take just as long as all-gathering its weights?",
         COUNT,
         tokens,
         f"For each parameter, a token costs 2 operations, and the all-gather sends 2 × "

@@ -38,7 +38,8 @@ def fit(case: Case, seen: Seen) -> None:
             "Each message is only a chunk, which is 1/n of the array.": bandwidth * ranks,
             "Multiply by 2(n − 1)/n. You have divided.": bandwidth * (ranks / steps) ** 2,
         }
-        why = next((text for text, value in known.items() if _near(got, value)), "")
+        noisy = "Weight by one over the time." * ("noisy" in case.label)
+        why = next((text for text, value in known.items() if _near(got, value)), noisy)
         raise Mistake(
             f"The bandwidth is {bandwidth / 1e9:.3g} GB/s, and you have "
             f"{got / 1e9:.3g}. {why}".strip()
@@ -61,7 +62,7 @@ def overlap(case: Case, seen: Seen) -> None:
     for rank, own in enumerate(seen["ranks"]):
         suspects = {
             "That is the sum. Divide it by the number of ranks.": local.sum(0),
-            "Each gradient was summed before its layer had filled it in, or not at all.": (
+            "`layer.grad` is this rank's own, divided. The sum must land in it, with a `wait()`, before you read it.": (
                 local[rank] / len(xs)
             ),
             "The gradients were divided twice.": local.mean(0) / len(xs),

@@ -45,8 +45,8 @@ def speed_up(runs: list[Record]) -> Chart:
         f"{about['tokens']} tokens "
         "in fp32. The model shares out one rank's measured time, and adds that of the two "
         f"all-reduces. {provenance(runs)}",
-        "The speed-up rises from about 1 for a narrow MLP to nearly the number of ranks for a wide "
-        "one, a little below the model.",
+        "The speed-up rises from about 1 with few hidden units to nearly the number of ranks with "
+        "many, much as the model does.",
         0.4 + 3.0 * len(runs),
         draw,
     )

@@ -3,7 +3,7 @@
 from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, Slip
-from labs.kit.rank_checks import calls_made, explain_deadlock
+from labs.kit.rank_checks import calls_made, explain_ranks
 from labs.tensor_parallel import cases, drawings, judges, questions
 
 
@@ -18,7 +18,7 @@ def _heads_kept(case: Case, seen: Seen) -> dict[str, str]:
     return {"each rank's first key head": " ".join(map(str, kept))} | calls_made(case, seen)
 
 
-_exercise = partial(Exercise, counts=calls_made, explain=explain_deadlock)
+_exercise = partial(Exercise, counts=calls_made, explain=explain_ranks)
 
 EXERCISES = (
     _exercise(

@@ -109,7 +109,14 @@ def sequence(answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, 
 
     def work(rank: int) -> Seen:
         own = np.split(x, count)[rank]
+        normed: list[int] = []
+
+        def counting(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            normed.append(len(x))
+            return torch.nn.functional.layer_norm(x, *args, **kwargs)
+
+        vars(answer)["layer_norm"] = counting
         y = block(torch.tensor(own), *_shards(w1, w2, rank, count))
-        return {"y": as_array(y, "The result", own.shape)}
+        return {"y": as_array(y, "The result", own.shape), "normed": sum(normed)}
 
     return ranks.graded(count, work)

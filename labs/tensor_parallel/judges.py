@@ -93,9 +93,11 @@ def one_all_reduce(case: Case, seen: Seen) -> str:
 def bias(case: Case, seen: Seen) -> None:
     (x, w1, b1, w2, b2), ranks = _given(case, "x", "w1", "b1", "w2", "b2"), case.inputs["count"]
     y, first = _relu(x @ w1 + b1) @ w2, np.tile(np.split(b1, ranks)[0], ranks)
+    overlapping = np.hstack([b1[rank:][: len(b1) // ranks] for rank in range(ranks)])
     suspects = {
         f"Your `b2` was added once per rank, which is {ranks} times. Add it after the "
         "all-reduce.": y + ranks * b2,
+        "A rank's part of `b1` starts at `rank * size`.": _relu(x @ w1 + overlapping) @ w2 + b2,
         "`b2` is missing.": y,
         "`b1` is missing.": _relu(x @ w1) @ w2 + b2,
         "Both biases are missing.": _relu(x @ w1) @ w2,
@@ -218,7 +220,9 @@ def sequence(case: Case, seen: Seen) -> None:
 
 
 def two_halves(case: Case, seen: Seen) -> str:
-    size = case.inputs["x"].nbytes
+    size, own = case.inputs["x"].nbytes, len(case.inputs["x"]) // case.inputs["count"]
+    if (normed := max(rank["normed"] for rank in seen["ranks"])) > own:
+        raise Mistake(f"A rank norms {normed} tokens, and only {own} are its own. Gather after.")
     return only_these(
         seen,
         [("all_gather", size), ("reduce_scatter", size)],

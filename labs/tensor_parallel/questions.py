@@ -3,6 +3,7 @@
 from labs.kit.measure.records import Record
 from labs.kit.quantities import BYTES, COUNT, RATIO, show
 from labs.kit.questions import Derivable, Draw, Empirical
+from labs.ring_allreduce import ring_cost
 from labs.tensor_parallel import costs
 
 
@@ -96,13 +97,13 @@ def speed_up_at(record: Record, hidden: int) -> float | None:
 
 def speed_up(draw: Draw) -> Empirical:
     compute = 3 * 4 * 256 * 1024 * 4096 / 100e9
-    talk = 2 * 1.75 * 256 * 1024 * 4 / 1e9
+    talk = 2 * ring_cost(256 * 1024 * 4, 8, latency_us=100, bandwidth_gbs=1).time_us / 1e6
     return Empirical(
         "An MLP of width 1,024 with 4,096 hidden units does a forward and a backward pass on 256 "
         "tokens, in fp32. How many times as fast is it on 8 CPU cores, split by gloo, as on one?",
         RATIO,
         compute / (compute / 8 + talk),
-        f"Guess 100 GFLOP/s for a core and 1 GB/s for gloo. The six products take "
+        f"Guess 100 GFLOP/s for a core, and 100 µs and 1 GB/s for gloo. The six products take "
         f"{1000 * compute:.0f} ms, or {1000 * compute / 8:.0f} ms when split. The two all-reduces "
         f"of 1 MiB take {1000 * talk:.1f} ms. That makes "
         f"{show(compute / (compute / 8 + talk), RATIO)}.",
@@ -116,14 +117,14 @@ def saved_on_a_rank(draw: Draw) -> Derivable:
     one = tokens * 4096 * 2
     size = one * (4 + 12 / ranks)
     return Derivable(
-        f"A GPT's layer saves 16h numbers for each token, and only the 4h at its norms are not "
-        f"split. With h = 4,096, {tokens:,} tokens, 16 bits and {ranks} tensor ranks, "
-        "how much does "
-        "one rank save?",
+        "For its backward pass, a GPT's layer keeps 16h numbers for each token. "
+        "Tensor parallelism "
+        f"splits all but the 4h at its norms. With h = 4,096, {tokens:,} tokens, 16 bits, {ranks} "
+        "ranks and no sequence parallelism, how much does one rank keep?",
         BYTES,
         size,
         f"One h for every token is {show(one, BYTES)}. A rank keeps 4 + 12/{ranks} = "
-        f"{4 + 12 / ranks:g} of those, or {show(size, BYTES)}. With the tokens split too, it would "
+        f"{4 + 12 / ranks:g} of those, or {show(size, BYTES)}. Sequence parallelism lets it "
         f"keep {16 / ranks:g}, or {show(one * 16 / ranks, BYTES)}.",
         slips=[(one * 16 / ranks, "That splits everything, but every rank has all of a norm.")],
     )

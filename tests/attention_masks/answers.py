@@ -17,8 +17,8 @@ LIBRARY = "    import torch\n    out[:] = torch.nn.functional.scaled_dot_product
 ANSWERS = {
     "broadcast": [
         right("broadcast_to", {"mask.expand(scores.shape)": "mask.broadcast_to(out.shape)"}),
-        wrong("the scores' offsets", {OFFSETS: "offsets"}, "even the last need not be 1"),
-        wrong("keys side by side", {"key * by_key": "key"}, "even the last need not be 1"),
+        wrong("the scores' offsets", {OFFSETS: "offsets"}, "Use all four"),
+        wrong("keys side by side", {"key * by_key": "key"}, "Use all four"),
         wrong("no head", {"head * by_head + ": ""}, "its own stride"),
         wrong(
             "not expanded",
@@ -119,6 +119,13 @@ ANSWERS = {
             "before any load",
         ),
         wasteful("every mask read", {"state == PARTIAL": "True"}, "only 2 are PARTIAL"),
+        wrong(
+            "continue",
+            {
+                "        if state != EMPTY": "        if state == EMPTY:\n            continue\n        if True"
+            },
+            "cannot compile `continue`",
+        ),
     ],
     "spans": [
         right(
@@ -164,7 +171,8 @@ ANSWERS = {
         ),
         wasteful("every row has a say", {BEGIN: "tl.min(first)"}, "no say in `begin`"),
         wasteful("from the start", {BEGIN: "0"}, "still start at 0"),
-        wasteful("to the end", {END: "keys"}, "run to the last key"),
+        wasteful("to the end", {END: "keys"}, "ends too late"),
+        wrong("infinity", {"first, keys)": 'first, float("inf"))'}, "must be integers"),
     ],
     "bits": [
         right(
@@ -193,5 +201,11 @@ ANSWERS = {
         ),
         wrong("shifted by the key", {"tl.arange(0, 32)": "cols"}, "and not `cols`"),
         wrong("int64", {".to(torch.int32)": ""}, "should return int32"),
+        wrong("the sign", {SEEN: "(word & (1 << tl.arange(0, 32)[None, :])) > 0"}, "is the sign"),
+        wrong(
+            "in floats",
+            {PACK: "(runs * 2.0 ** torch.arange(32)).sum(2).long()"},
+            "keep to integers",
+        ),
     ],
 }

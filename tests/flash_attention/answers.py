@@ -39,6 +39,16 @@ ANSWERS = {
             "You cut up the keys",
         ),
         wrong("the other axis", {"dim=1": "dim=0"}, "runs down the columns"),
+        wrong(
+            "over the keys",
+            {"range(0, len(q), chunk)": "range(0, len(k), chunk)"},
+            "over the queries",
+        ),
+        wrong(
+            "keys sliced too",
+            {"@ k.T": "@ k[top : top + chunk].T", "@ v": "@ v[top : top + chunk]"},
+            "only one chunk of the keys",
+        ),
         wrong("no scale", {" * scale": ""}, "not multiplied by `scale`"),
         wrong("zeros", {"return out": "return out * 0"}, "all zeros"),
         wrong("a constant", {"return out": "return out * 0 + 1"}, "entries are wrong"),
@@ -128,6 +138,13 @@ ANSWERS = {
         right("a large negative", {'scores, float("-inf"))': "scores, -1e30)"}),
         wrong("no edge", {EDGE: ""}, "Keys past the end were given weight"),
         wrong("zero at the edge", {'scores, float("-inf"))': "scores, 0.0)"}, "Keys past the end"),
+        wrong(
+            "one key too many",
+            {"cols[None, :] < keys": "cols[None, :] <= keys"},
+            "One key past the end",
+        ),
+        wrong("columns shrunk", {"shrink[:, None]": "shrink"}, "Use `shrink[:, None]`"),
+        wrong("columns divided", {"total[:, None]": "total"}, "Use `total[:, None]`"),
         wrong("no division", {"sums / total[:, None]": "sums"}, "Divide each row"),
         wrong("peak left behind", {"        peak = new_peak\n": ""}, "never moves on"),
         wrong("sums not shrunk", {"sums * shrink[:, None]": "sums"}, "`sums` is not shrunk"),
@@ -167,6 +184,11 @@ ANSWERS = {
         wrong(
             "one doubling too many", {"2 * block_q * (": "block_q * ("}, "there is room for 1,024"
         ),
+        wrong(
+            "the old test",
+            {"2 * block_q * (block_k + dim)": "block_q * (2 * block_k + dim)"},
+            "there is room for 2,000",
+        ),
         wrong("thin blocks", {"= 16, 16": "= 16, 8"}, "at least 16"),
         wrong("not a power of two", {"block_q *= 2": "block_q += 8"}, "power of two"),
     ],
@@ -179,6 +201,14 @@ ANSWERS = {
             "the old stride",
             {"* kv_heads + kv_head": "* heads + kv_head"},
             "the number to multiply by",
+        ),
+        wrong(
+            "the copies left in",
+            {
+                GRID: "    k, v = (x.repeat_interleave(heads // kv_heads, 2) for x in (k, v))\n"
+                + GRID
+            },
+            "still copies",
         ),
         wrong("no batch", {"(batch * keys + cols[:, None])": "cols[:, None]"}, "Every batch entry"),
         wasteful(
@@ -205,6 +235,7 @@ ANSWERS = {
             "scaled early",
             {"(d_weights - delta)": "(d_weights - delta) * scale", "k) * scale": "k)"},
         ),
+        wrong("a column twice", {"scores - lse": "scores - lse[:, None]"}, "a third axis"),
         wrong("no delta", {"(d_weights - delta)": "d_weights"}, "`delta` is left out"),
         wrong("no scale", {"k) * scale": "k)"}, "lacks the factor"),
         wrong("no lse", {"scores - lse": "scores"}, "Subtract `lse` first"),

@@ -13,6 +13,9 @@ ANSWERS = {
         wrong("always 16 bits", {"* bytes_each": "* 2"}, "not always 2 bytes"),
         wrong("zero", {"return total": "return 0 * total"}, "You return 0"),
         wrong("no return", {"return ": ""}, "must return a number"),
+        wrong(
+            "rounded", {"    return ": "    return round(", "2**30": "2**30, 2)"}, "Do not round it"
+        ),
     ],
     "llama_parameters": [
         right(

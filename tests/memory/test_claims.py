@@ -5,7 +5,6 @@ from labs.memory import LAB, footprint, parameters
 from labs.memory.architecture import Architecture
 from labs.memory.charts import error, largest, missed, modelled
 from labs.memory.drawings import LLAMA_8B
-from labs.memory.facts import facts
 from labs.memory.footprint import GIB, Plan
 
 RECORD = shipped(LAB.folder, "torch")
@@ -50,7 +49,7 @@ def test_the_figures_for_llama_3_8b():
         12,
         173,
     ]
-    assert abs(plain["total"] / plain["weights"] - int(facts()["peak_over_weights"])) < 3
+    assert round(plain["total"] / plain["weights"]) == 12
     stages = [
         gib(footprint.training(LLAMA_8B, Plan(length=8192, data=8, zero=n))) for n in range(4)
     ]

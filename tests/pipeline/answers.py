@@ -15,7 +15,7 @@ ANSWERS = {
         wrong(
             "x for its gradient",
             {"dist.send(x.grad,": "dist.send(x.detach(),"},
-            "the next rank's *input*",
+            "the next rank's input",
         ),
         wrong("back before it arrives", {RECEIVE + BACK: BACK + RECEIVE}, "all zeros"),
         wrong(
@@ -31,7 +31,7 @@ ANSWERS = {
         wrong(
             "the first rank sends too",
             {"    if rank > 0:\n        dist.send": "    if True:\n        dist.send"},
-            "There is no rank -1",
+            "has none before it",
         ),
     ],
     "accumulate": [
@@ -42,6 +42,14 @@ ANSWERS = {
         wrong("after the loop", {"        (loss": "    (loss"}, "Only the last microbatch"),
         wasteful(
             "all at once", {"    pieces =": "    microbatches = 1\n    pieces ="}, "12 rows at once"
+        ),
+        wasteful(
+            "one backward at the end",
+            {
+                "    for x,": "    total = 0\n    for x,",
+                "(loss * len(x) / len(batch)).backward()": "total += loss * len(x) / len(batch)\n    total.backward()",
+            },
+            "alive at once",
         ),
     ],
     "gpipe": [
@@ -128,8 +136,8 @@ ANSWERS = {
             },
             "does W0 before B0",
         ),
-        wasteful("put off too long", {BEHIND: "min(rank + 1, microbatches)"}, "kept until their W"),
-        wasteful("none put off", {BEHIND: "0"}, "keeping a gradient"),
+        wasteful("put off too long", {BEHIND: "min(rank + 1, microbatches)"}, "stay until their W"),
+        wasteful("none put off", {BEHIND: "0"}, "the rank before waits"),
     ],
     "balance": [
         right(
@@ -150,5 +158,15 @@ ANSWERS = {
             "are not those 6",
         ),
         wasteful("by layers", {"map(sum, runs)": "map(len, runs)"}, "slowest takes only 8"),
+        wrong(
+            "a cut before the first layer",
+            {"range(1, len(times))": "range(len(times))"},
+            "each need a layer",
+        ),
+        wasteful(
+            "the most even",
+            {"max(map(sum, runs))": "max(map(sum, runs)) - min(map(sum, runs))"},
+            "not the most even",
+        ),
     ],
 }

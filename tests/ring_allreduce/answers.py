@@ -256,5 +256,8 @@ ANSWERS = {
             },
             "as much as two",
         ),
+        wrong(
+            "a tuple", {"list(d_whole.chunk(ranks))": "d_whole.chunk(ranks)"}, "wants `list(...)`"
+        ),
     ],
 }

@@ -42,7 +42,9 @@ ANSWERS = {
             {"y = (x @ w1).relu() @ w2": "y = (x @ w1).relu()", "return y": "return y @ w2"},
             "summed the hidden units",
         ),
-        wrong("what all_reduce returns", {SUM: "    y = dist.all_reduce(y)\n"}, "it is None"),
+        wrong(
+            "what all_reduce returns", {SUM: "    y = dist.all_reduce(y)\n"}, "It works in place"
+        ),
         wrong("zeros", {"return y": "return 0 * y"}, "all zeros"),
         wasteful(
             "a row at a time",
@@ -70,6 +72,7 @@ ANSWERS = {
         wrong("the first of b1", {B1: "b1[:size]"}, "rank 0's part"),
         wrong("outside the ReLU", {f" + {B1}).relu()": f").relu() + {B1}"}, "belongs inside"),
         wrong("no b2", {"return y + b2": "return y"}, "`b2` is missing"),
+        wrong("from the rank", {B1: "b1[rank : rank + size]"}, "starts at `rank * size`"),
     ],
     "gated": [
         right(
@@ -146,6 +149,19 @@ ANSWERS = {
             "an all-reduce",
             {SCATTER: "dist.all_reduce(partial)\n    y = partial.chunk(ranks)[dist.get_rank()]"},
             "together cost one all-reduce",
+        ),
+        wrong(
+            "one tensor for all",
+            {"[torch.zeros_like(x) for _ in range(ranks)]": "[torch.zeros_like(x)] * ranks"},
+            "one tensor many times",
+        ),
+        wasteful(
+            "normed after the gather",
+            {
+                "(everyones, normed)": "(everyones, x)",
+                "(torch.cat(everyones) @": "(layer_norm(torch.cat(everyones), x.shape[1:]) @",
+            },
+            "Gather after",
         ),
     ],
 }

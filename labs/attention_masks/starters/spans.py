@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 # Each function returns `first` and `stop`, both [length]: query i sees first[i] <= key < stop[i].
+# Both lie between 0 and `length`.
 
 
 def window(length: int, size: int) -> tuple[Tensor, Tensor]:

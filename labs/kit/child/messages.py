@@ -6,6 +6,7 @@ code that touches a buffer too early goes wrong every time, and not just when it
 
 import functools
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,6 +78,7 @@ class Request:
 @functools.cache
 def install() -> None:
     """Before the learner's file is loaded, since it may import these functions by name."""
+    warnings.filterwarnings("ignore", "`torch.distributed", FutureWarning)  # it would repeat
     kinds = {name: kind for kind, names in COLLECTIVES.items() for name in names}
     for name in (*POINT_TO_POINT, *kinds):
         if hasattr(dist, name):
@@ -121,11 +123,10 @@ def _note_message(journal: Journal, name: str, members: list[int], given: Event)
     peer = given.get(end) if within is None else dict(enumerate(members)).get(within, within)
     if not isinstance(tensor, torch.Tensor):
         raise Stop(f"A {kind} takes a tensor, and this is a {type(tensor).__name__}.")
-    if (peer is not None or journal.strict) and peer not in members:
-        raise Stop(
-            f"There is no rank {peer}: they run from 0 to {max(members)}. To go round a ring, "
-            "use `% ranks`."
-        )
+    if peer is None and journal.strict:
+        raise Stop("Name the rank to receive from, so that every run goes the same way.")
+    if peer is not None and peer not in members:
+        raise Stop(f"There is no rank {peer}: they run from 0 to {max(members)}.", no_rank=peer)
     if peer == dist.get_rank():
         raise Stop(f"A rank cannot {'send to' if kind == 'send' else 'receive from'} itself.")
     if not tensor.is_contiguous():
@@ -137,6 +138,11 @@ def _note_message(journal: Journal, name: str, members: list[int], given: Event)
 
 def _on_a_copy(event: Event, given: Event) -> Callable[[], None]:
     """Swaps the call's tensor for a copy, and returns what to do once it has been waited for."""
+    outputs = given.get("tensor_list", [])
+    if isinstance(outputs, list) and len(set(map(id, outputs))) < len(outputs):
+        raise Stop(
+            "This list holds one tensor many times, as `[x] * n` does. Each rank needs its own."
+        )
     if event["kind"] not in ("send", "recv", "all_reduce"):
         return lambda: None
     if not isinstance(given["tensor"], torch.Tensor):

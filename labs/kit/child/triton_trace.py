@@ -1,9 +1,12 @@
 """Run a learner's Triton kernels in the interpreter, checking and logging every access."""
 
+import ast
 import linecache
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -77,6 +80,7 @@ class Tracer:
     def started(self, launch: Launch) -> None:
         if launch.function.__module__ != MODULE_NAME:
             raise Stop("This launches a kernel from a library. Launch the one in your file.")
+        _require_compilable(str(sys.modules[MODULE_NAME].__file__))
         if not self.launches or launch.tuning or self.launches[-1]["tuning"]:
             self._output.fill_(torch.nan)  # so that no config is credited with another's work
         self._scratch = [
@@ -143,6 +147,19 @@ def trace(
     with interpreting(tracer):
         launcher(*arena.tensors.values(), *arguments)
     return tracer.launches, arena.tensors
+
+
+@cache
+def _require_compilable(file: str) -> None:
+    """The interpreter runs a kernel as Python, and so accepts what the compiler would not."""
+    for function in ast.walk(ast.parse(Path(file).read_text(encoding="utf-8"))):
+        decorators = getattr(function, "decorator_list", [])
+        for node in ast.walk(function) if "jit" in "".join(map(ast.unparse, decorators)) else ():
+            if isinstance(node, ast.Continue | ast.Break):
+                word = ast.unparse(node)
+                raise Stop(
+                    f"Triton cannot compile `{word}`. Put the work under an `if`.", node.lineno
+                )
 
 
 def _running_code() -> str:

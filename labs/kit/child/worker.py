@@ -126,5 +126,5 @@ def failure_of(error: BaseException, file: Path) -> Failure:
         message = f"{kind}: {detail[:500]}" if detail else kind
         message += "" if message.endswith((".", "?")) else "."
     if line is not None:
-        frames.append(Frame(str(file), line, "<module>", True))
+        frames.append(Frame(str(file), line, "your file", True))
     return Failure(kind, message, frames, facts)

@@ -49,6 +49,10 @@ def _brief(value: Any) -> str:
     if isinstance(value, np.ndarray):
         body = np.array2string(value, precision=3, threshold=40, edgeitems=3, suppress_small=True)
         return f"{value.dtype}{list(value.shape)}\n{body}"
+    if isinstance(value, dict) and {"id", "kind"} <= value.keys():  # one of a rank's calls
+        peer = {"send": " to", "recv": " from"}.get(value["kind"])
+        size = f" ({value['bytes']} bytes)" if "bytes" in value else ""
+        return value["kind"] + (f"{peer} {value['peer']}" if peer else "") + size
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_brief(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
