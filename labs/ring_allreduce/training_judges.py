@@ -62,9 +62,8 @@ def overlap(case: Case, seen: Seen) -> None:
     for rank, own in enumerate(seen["ranks"]):
         suspects = {
             "That is the sum. Divide it by the number of ranks.": local.sum(0),
-            "`layer.grad` is this rank's own, divided. The sum must land in it, with a `wait()`, before you read it.": (
-                local[rank] / len(xs)
-            ),
+            "`layer.grad` is this rank's own, divided. The sum must land in it, with a "
+            "`wait()`, before you read it.": (local[rank] / len(xs)),
             "The gradients were divided twice.": local.mean(0) / len(xs),
         }
         compare("grad", own["grads"], local.mean(0), suspects, rank)
