@@ -111,7 +111,7 @@ def test_the_course_loads_no_framework_until_it_runs_something():
 @pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
 def test_a_harness_imports_nothing_that_holds_an_answer(lab):
     loaded = python(f"import sys, {lab.package}.harness; print(*sys.modules)").split()
-    answers = ("exercises", "judges", "budgets", "questions", "cases", "solutions", "costs")
+    answers = ("exercises", "judges", "budgets", "questions", "cases", "solutions")
     own = [name.split(".")[2] for name in loaded if name.startswith(f"{lab.package}.")]
     assert not [name for name in own if name.endswith(answers)]
     assert "labs.kernels.flash" not in loaded

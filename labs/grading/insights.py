@@ -78,8 +78,9 @@ class Insights:
     def _measured(self, marked: Marked, question: Empirical) -> float:
         column = marked.task.column
         if column not in self._truths:
-            record = records.shipped(marked.task.lab.folder, question.part)
-            truth = self._truths[column] = question.measured(record) or 0
-            shown = quantities.show(truth, question.unit)
-            self.predictions[column].measured = f"measured on {record.label}: {shown}"
+            self._truths[column], self.predictions[column].measured = 0, "the book has no record"
+            for record in records.book_and_own(marked.task.lab.folder, None, question.part):
+                truth = self._truths[column] = question.measured(record) or 0
+                shown = quantities.show(truth, question.unit)
+                self.predictions[column].measured = f"measured on {record.label}: {shown}"
         return self._truths[column]

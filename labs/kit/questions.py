@@ -80,7 +80,9 @@ def slip_behind(question: Derivable, value: float) -> str:
     """The known mistake that gives this value, or nothing."""
     slips = list(question.slips)
     if question.unit is BYTES:
-        mixed_up = "A kB is 1000 bytes and a KiB is 1024; so a GB is 7% less than a GiB."
+        mixed_up = (
+            "A kB is 1000 bytes and a KiB is 1024. So it goes for MB and MiB, and GB and GiB."
+        )
         slips += [(question.answer * 1.024**power, mixed_up) for power in (-3, -2, -1, 1, 2, 3)]
     return next((text for wrong, text in slips if agrees(value, wrong, question.unit)), "")
 

@@ -52,4 +52,4 @@ def speed_up(runs: list[Record]) -> Chart:
     )
 
 
-MEASURED = {"speed_up": ("ranks", speed_up)}
+MEASURED = {"gain": ("ranks", speed_up)}

@@ -62,7 +62,8 @@ def test_any_empirical_prediction_earns_its_point_and_meets_the_measurement(work
     solve(work, exercise)
     desk.predict("host_over_device", "50x")
     mark = checking.check(work, exercise).marks[0]
-    assert mark.earned and "You said 50×. Modelled: 1.89×. Measured on H" in mark.text
+    assert mark.earned and "You said 50×. Modelled: 1.89×. The kernel reads" in mark.text
+    assert "Measured on H" in mark.text
 
 
 @pytest.mark.parametrize("blank", [None, ..., "", "?"])

@@ -98,3 +98,9 @@ def test_megabytes_for_mebibytes_is_named_and_the_answer_can_be_withheld():
     earned, text = mark_derivable(question, 12e6, reveal=False)
     assert not earned and "MB and MiB" in text and "It is" not in text
     assert "It is 12 MiB." in mark_derivable(question, 12e6, reveal=True)[1]
+
+
+def test_a_count_may_be_rounded_to_any_number_of_figures_from_three():
+    question = Derivable("How many?", COUNT, 41_943_040, working="")
+    typed = {41.9e6: True, 41.94e6: True, 41_943_040: True, 42e6: False, 41_943_041: False}
+    assert {value: mark_derivable(question, value, reveal=False)[0] for value in typed} == typed
