@@ -82,6 +82,7 @@ def interpreting(observer: Observer | None = None) -> Iterator[None]:
         # Outside debug mode the overflow tests' results are thrown away, yet take half the time.
         builder.options = replace(builder.options, sanitize_overflow=builder.options.debug)
         _refuse_bfloat16_casts(builder)
+        _keep_masks_boolean(builder)
         if observer is not None:
             _report_accesses(builder, observer)
         yield
@@ -151,6 +152,21 @@ def _refuse_bfloat16_casts(builder: Any) -> None:
         raise TypeError(_BF16_REFUSAL)
 
     builder.get_bf16_ty = refuse
+
+
+def _keep_masks_boolean(builder: Any) -> None:
+    """A comparison of two numbers turns into integers when it is broadcast, which 3.9 refuses."""
+    load, store = builder.create_masked_load, builder.create_masked_store
+
+    def boolean(mask: Any) -> Any:
+        return interpreter.TensorHandle(mask.data.astype(bool, copy=False), tl.int1)
+
+    builder.create_masked_load = lambda at, mask, *rest, **more: load(
+        at, boolean(mask), *rest, **more
+    )
+    builder.create_masked_store = lambda at, value, mask, *rest, **more: store(
+        at, value, boolean(mask), *rest, **more
+    )
 
 
 def _report_accesses(builder: Any, observer: Observer) -> None:

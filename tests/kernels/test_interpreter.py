@@ -109,3 +109,15 @@ def test_autotuning_tries_each_config_once_without_a_gpu():
         tuned[(1,)](torch.ones(9), torch.zeros(1), 9)
     seen = [(launch.arguments["BLOCK"], launch.tuning) for launch in log.launches]
     assert seen == [(4, True), (8, True), (4, False)]
+
+
+def test_a_comparison_of_two_numbers_can_mask_a_whole_block():
+    @triton.jit
+    def copy_one_block(source, target):
+        offsets, mine = tl.arange(0, 4), tl.program_id(0) == 1
+        tl.store(target + offsets, tl.load(source + offsets, mask=mine, other=0), mask=mine)
+
+    source, target = torch.arange(4), torch.zeros(4, dtype=torch.int64)
+    with interpreting():
+        copy_one_block[(3,)](source, target)
+    assert torch.equal(target, source)
