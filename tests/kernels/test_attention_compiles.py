@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import triton
 
 from labs.kernels import compile_mask, window_mask
 from labs.kernels.flash import operators, packing
@@ -55,6 +56,8 @@ def test_the_portable_path_fits(capability, dtype, dim, every_kind_of_mask):
     ("dtype", "dim", "masked"), [(torch.float16, 64, False), (torch.bfloat16, 128, True)], ids=str
 )
 def test_the_hopper_path_fits(dtype, dim, masked, every_kind_of_mask):
+    if triton.__version__.rpartition(".")[0] not in operators.GLUON_RELEASES:
+        pytest.skip("this Triton takes the portable path on Hopper too")
     for ptx in all_three(hopper, 132, 90, dtype, dim, every_kind_of_mask if masked else None):
         assert "wgmma" in ptx and "cp.async.bulk.tensor" in ptx
 
