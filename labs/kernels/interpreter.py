@@ -159,7 +159,7 @@ def _keep_masks_boolean(builder: Any) -> None:
     load, store = builder.create_masked_load, builder.create_masked_store
 
     def boolean(mask: Any) -> Any:
-        return interpreter.TensorHandle(mask.data.astype(bool, copy=False), tl.int1)
+        return interpreter.TensorHandle(np.asarray(mask.data, bool), tl.int1)
 
     builder.create_masked_load = lambda at, mask, *rest, **more: load(
         at, boolean(mask), *rest, **more
