@@ -18,10 +18,8 @@ def letter(chunk: int) -> str:
     return "ABCDEFGH"[chunk]
 
 
-def spelled(times: np.ndarray | None) -> str:
+def spelled(times: np.ndarray) -> str:
     """Such as A0 + A1 + B2: the letter is the chunk, and the digit is the rank it came from."""
-    if times is None:
-        return "something that is no sum of chunks"
     terms = [
         f"{f'{count}×' * (count > 1)}{letter(chunk)}{rank}"
         for (chunk, rank), entry in np.ndenumerate(times.T)

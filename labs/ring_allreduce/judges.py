@@ -50,13 +50,22 @@ def reduce_scatter(case: Case, seen: Seen) -> None:
                     "ring works: shift both indices by the same amount."
                 )
         _require_unmixed(arrays, own["x"], rank)
-        times = counts(arrays, got)
-        if times is None:
-            compare(f"chunks[{rank}]", got, sums[rank], {}, rank)
+        times = _ingredients(arrays, got, sums[rank], rank, chunk=rank)
         raise Mistake(
             f"Rank {rank} should end with the sum of every {letter(rank)}, and it has "
             f"{spelled(times)}. {NOTATION} {_what_went_in(times, rank)}"
         )
+
+
+def _ingredients(
+    arrays: np.ndarray, got: np.ndarray, want: np.ndarray, rank: int, chunk: int
+) -> np.ndarray:
+    """What went into a wrong chunk. One that is no sum of chunks gets expected beside actual."""
+    times = counts(arrays, got)
+    if times is None:
+        compare(f"chunks[{chunk}]", got, want, {}, rank)
+    assert times is not None
+    return times
 
 
 def _require_unmixed(arrays: np.ndarray, chunks: np.ndarray, rank: int) -> None:
@@ -70,8 +79,7 @@ def _require_unmixed(arrays: np.ndarray, chunks: np.ndarray, rank: int) -> None:
             )
 
 
-def _what_went_in(times: np.ndarray | None, rank: int) -> str:
-    assert times is not None
+def _what_went_in(times: np.ndarray, rank: int) -> str:
     if not times[rank, rank]:
         return "What arrives must be added to the chunk, and not replace it."
     if times.max() > 1:
@@ -86,17 +94,14 @@ def all_gather(case: Case, seen: Seen) -> None:
         for chunk, got in enumerate(own["x"]):
             if is_close(got, arrays[chunk, chunk]):
                 continue
-            times = counts(arrays, got)
-            if times is None:
-                compare(f"chunks[{chunk}]", got, arrays[chunk, chunk], {}, rank)
+            times = _ingredients(arrays, got, arrays[chunk, chunk], rank, chunk)
             raise Mistake(
                 f"Chunk {chunk} should be {letter(chunk)}{chunk} everywhere, and on rank {rank} it "
                 f"is {spelled(times)}. {NOTATION} {_what_came(times, rank, chunk)}"
             )
 
 
-def _what_came(times: np.ndarray | None, rank: int, chunk: int) -> str:
-    assert times is not None
+def _what_came(times: np.ndarray, rank: int, chunk: int) -> str:
     if times.sum() > 1:
         return "An all-gather adds nothing. Replace the chunk."
     if times[rank, chunk]:
