@@ -21,7 +21,7 @@ NARROWEST_LABEL = 1 / 62  # of the axis
 
 def _style(kind: str, chunk: int = 0) -> dict[str, Any]:
     colour, hatch = KINDS[kind]
-    hollow = {"facecolor": "none"} if chunk % 2 else {}
+    hollow = {"facecolor": colour + "14"} if chunk % 2 else {}  # no fill would darken the hatch
     return shade(colour) | {"linewidth": 0.6, "hatch": hatch} | hollow
 
 
@@ -86,7 +86,7 @@ def turns() -> Chart:
 
 def interleaving() -> Chart:
     caption = (
-        "Below, each rank has two chunks of half the size. The second chunk's boxes are unshaded."
+        "Below, each rank has two chunks of half the size. The second chunk's boxes are paler."
     )
     return _pair("1f1b", "interleaved", f"Four microbatches. {caption}", microbatches=4)
 
