@@ -54,6 +54,7 @@ def _serve(
             try:
                 for fd in (requests_fd, replies_fd, *read_ends.values()):
                     os.close(fd)
+                tempfile.tempdir = folder  # the child ends too abruptly to clear up after itself
                 worker.work(harness, request, file, write_ends)
             finally:
                 os._exit(0)
