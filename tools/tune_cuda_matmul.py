@@ -16,6 +16,7 @@ CANDIDATES = [
     tuned.Sizes(128, 128, 16, 8, 8, 2),
     tuned.Sizes(128, 256, 8, 8, 16, 1),
     tuned.Sizes(256, 128, 8, 16, 8, 1),
+    tuned.Sizes(256, 128, 8, 8, 16, 1),
     tuned.Sizes(128, 128, 8, 16, 8, 2),
     tuned.Sizes(128, 128, 8, 8, 16, 2),
     tuned.Sizes(128, 128, 16, 16, 8, 2),

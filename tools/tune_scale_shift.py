@@ -14,7 +14,7 @@ from labs.triton_matmul.tiles import SHARED_LIMIT
 
 
 def plans(sms: int) -> list[hopper.Plan]:
-    found = [hopper.Plan(rows, 1, None) for rows in (4, 8, 16, 32, 64)]
+    found = [hopper.Plan(rows, 1, None) for rows in (2, 4, 6, 8, 16, 32, 64)]
     for rows, slots, per_sm in itertools.product((8, 16, 32, 64), (2, 4), (1, 2, 4, 32)):
         if 2 * slots * rows * experiments.ROW_BYTES < SHARED_LIMIT:
             found.append(hopper.Plan(rows, slots, per_sm * sms))

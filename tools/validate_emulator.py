@@ -25,20 +25,21 @@ from labs.tiling.counts import total
 from tools.project import ROOT
 
 LAUNCH = (sys.executable, "-m", "tools.bare_launch")
-# The emulator's total, and the metrics that add up to the same thing.
-COUNTS: dict[str, tuple[str, dict[str, Any], list[str]]] = {
+PASSES = "memory_l1_wavefronts_shared"
+# The emulator's total, and the metrics that add up to the same thing, each with its sign.
+COUNTS: dict[str, tuple[str, dict[str, Any], dict[str, int]]] = {
     "Global requests": (
         "requests",
         {"shared": False},
-        [f"l1tex__t_requests_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st")],
+        {f"l1tex__t_requests_pipe_lsu_mem_global_op_{op}.sum": 1 for op in ("ld", "st")},
     ),
     "Sectors": (
         "cost",
         {"shared": False},
-        [f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st")],
+        {f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum": 1 for op in ("ld", "st")},
     ),
-    "Shared passes": ("cost", {"shared": True}, ["memory_l1_wavefronts_shared"]),
-    "Conflicts": ("conflicts", {}, ["derived__memory_l1_wavefronts_shared_excessive"]),
+    "Shared passes": ("cost", {"shared": True}, {PASSES: 1}),
+    "Conflicts": ("conflicts", {}, {PASSES: 1, f"{PASSES}_ideal": -1}),
 }
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 
@@ -90,7 +91,7 @@ def _run(*command: str) -> str:
 
 
 def print_counts(chosen: list[Trial]) -> None:
-    metrics = ",".join(name for *_, names in COUNTS.values() for name in names)
+    metrics = ",".join({name for *_, names in COUNTS.values() for name in names})
     flags = ("--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base")
     words = [word for trial in chosen for word in trial.arguments]
     output = _run("ncu", *flags, "--metrics", metrics, *LAUNCH, *words)
@@ -103,7 +104,7 @@ def print_counts(chosen: list[Trial]) -> None:
         cells = []
         for field, wanted, names in COUNTS.values():
             ours = total(trial.seen, field, **wanted)
-            theirs = round(sum(float(row[name].replace(",", "")) for name in names))
+            theirs = round(sum(names[name] * float(row[name].replace(",", "")) for name in names))
             cells.append(f"{ours:,}" if ours == theirs else f"{ours:,} ({theirs:,})")
         starter = ", starter" if trial.name == "starter" else ""
         print(f"| `{trial.exercise.name}`{starter} | {' | '.join(cells)} |", flush=True)
@@ -112,7 +113,9 @@ def print_counts(chosen: list[Trial]) -> None:
 def sanitized(trial: Trial) -> str:
     """The first tool that finds anything."""
     for tool in SANITIZERS:
-        output = _run("compute-sanitizer", "--tool", tool, *LAUNCH, *trial.arguments)
+        # Without a gap after each array, a stray access can land in the next one and pass.
+        flags = ("--tool", tool, *(["--padding", "65536"] if tool == "memcheck" else []))
+        output = _run("compute-sanitizer", *flags, *LAUNCH, *trial.arguments)
         if re.search(r"Invalid __|Race reported|Barrier error|[Mm]isaligned|Out-of-range", output):
             return tool
         if "Launched." not in output:

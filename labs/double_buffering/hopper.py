@@ -17,7 +17,9 @@ class Plan(NamedTuple):
     blocks: int | None  # they deal the tiles out between them; None is a block for each tile
 
 
-CHOSEN = Plan(rows=16, slots=1, blocks=None)  # tools/tune_scale_shift.py times others
+# The fastest plan has no pipeline of its own: each SM holds many small blocks, and runs one while
+# the others wait for their copies. tools/tune_scale_shift.py times the alternatives.
+CHOSEN = Plan(rows=6, slots=1, blocks=None)
 
 
 @partial(jax.jit, static_argnums=1)

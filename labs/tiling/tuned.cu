@@ -2,18 +2,19 @@
 //
 // 1. The main loop has no guards. A row or column past the edge is swapped for the last real one,
 //    and its sums are never stored. The ragged part of k is dealt with first, before the loop.
-// 2. Shared memory is read one value of i ahead too, so that nobody waits even after a barrier.
+// 2. Shared memory is read one value of i ahead too, and written a little before the barrier, so
+//    that there is arithmetic to do while either is on its way.
 // 3. The sums are visited in a zigzag, so that each multiply-add shares an operand with the last.
 // 4. The sizes are macros, which tuned.py chooses.
 //
 // k must be a multiple of 4, and each row of b must be padded to one.
 #ifndef ROWS
-#define ROWS 128  // of c, for each block
+#define ROWS 256  // of c, for each block
 #define COLS 128
 #define STEP 8
 #define OWN_ROWS 8  // for each thread
-#define OWN_COLS 8
-#define BLOCKS_PER_SM 2
+#define OWN_COLS 16
+#define BLOCKS_PER_SM 1
 #endif
 
 constexpr int THREADS = ROWS / OWN_ROWS * COLS / OWN_COLS;
@@ -73,12 +74,15 @@ matmul(const float* __restrict__ a, const float* __restrict__ b, float* __restri
 #pragma unroll
     for (int s = 0; s < OWN_COLS / 4; s++) b_values[i % 2][s] = *(float4*)&tiles.b[i][x + 32 * s];
   };
-  auto multiply = [&](int i) {
+  auto multiply = [&](int i) {  // to and fro across the shorter side
+    constexpr bool WIDE = OWN_COLS > OWN_ROWS;
+    constexpr int LONG = WIDE ? OWN_COLS : OWN_ROWS, SHORT = WIDE ? OWN_ROWS : OWN_COLS;
 #pragma unroll
-    for (int r = 0; r < OWN_ROWS; r++)
+    for (int line = 0; line < LONG; line++)
 #pragma unroll
-      for (int along = 0; along < OWN_COLS; along++) {
-        int s = r % 2 ? OWN_COLS - 1 - along : along;
+      for (int along = 0; along < SHORT; along++) {
+        int place = line % 2 ? SHORT - 1 - along : along;
+        int r = WIDE ? place : line, s = WIDE ? line : place;
         sums[r][s] += ((float*)a_values[i % 2])[r] * ((float*)b_values[i % 2])[s];
       }
   };
@@ -88,14 +92,14 @@ matmul(const float* __restrict__ a, const float* __restrict__ b, float* __restri
   stash(buffers[0]);
   __syncthreads();
   read(buffers[0], 0);
-#pragma unroll 1
+#pragma unroll 2  // so that the compiler knows which buffer is which
   for (int steps_left = (k - 1) / STEP; steps_left >= 0; steps_left--) {
     if (steps_left > 0) fetch(STEP);
 #pragma unroll
     for (int i = 0; i < STEP; i++) {
+      if (i == STEP - 3) stash(buffers[buffer ^ 1]);
       if (i == STEP - 1) {
         buffer ^= 1;
-        stash(buffers[buffer]);
         __syncthreads();
       }
       read(buffers[buffer], (i + 1) % STEP);

@@ -34,18 +34,21 @@ class Sizes:
         return Launch((threads,), self.rows, self.cols, self.step)
 
 
-LARGE, SMALL = Sizes(128, 128, 8, 8, 8, 2), Sizes(64, 64, 8, 4, 8, 4)
-CHOICES = (LARGE, SMALL)
-SMALL_TILES_COST = 1.25  # for each entry, since they load more
+# What an entry of c costs in each, from tools/tune_cuda_matmul.py on Hopper. Small tiles load more.
+CHOICES = {
+    Sizes(256, 128, 8, 8, 16, 1): 1.0,
+    Sizes(128, 128, 8, 8, 8, 2): 1.06,
+    Sizes(64, 64, 8, 4, 8, 4): 1.22,
+}
 
 
 def choose(m: int, n: int, sms: int) -> Sizes:
     """Whichever gives the busiest SM the least to do."""
 
-    def busiest(sizes: Sizes) -> int:
-        return cdiv(sizes.launch.blocks(m, n), sms) * sizes.rows * sizes.cols
+    def busiest(sizes: Sizes) -> float:
+        return cdiv(sizes.launch.blocks(m, n), sms) * sizes.rows * sizes.cols * CHOICES[sizes]
 
-    return LARGE if busiest(LARGE) <= SMALL_TILES_COST * busiest(SMALL) else SMALL
+    return min(CHOICES, key=busiest)
 
 
 @cache
