@@ -36,14 +36,11 @@ _SOLUTIONS = tuple(
     f"double_buffering/solutions/{name}.py" for name in ("serial", "input_buffers", "slots")
 )
 PARTS = {
-    "pipelines": Part(
-        pipelines_part, needs=("jax",), timed_code=_KERNELS + _SOLUTIONS, in_the_book=False
-    ),
+    "pipelines": Part(pipelines_part, needs=("jax",), timed_code=_KERNELS + _SOLUTIONS),
     "five_ways": Part(
         five_ways_part,
         needs=("jax",),
         timed_code=_KERNELS,
         report=programs_report,
-        in_the_book=False,
     ),
 }

@@ -14,6 +14,5 @@ PARTS = {
         torch_part,
         needs=("torch",),
         timed_code=("roofline/decoder.py", "roofline/s*s/fusion.py", "roofline/s*s/launches.py"),
-        in_the_book=False,
     )
 }

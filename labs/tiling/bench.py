@@ -51,7 +51,6 @@ PARTS = {
         ladder_part,
         needs=("torch",),
         timed_code=("tiling/solutions/*.cu", "tiling/starters/bank_conflicts.cu", "tiling/tuned.*"),
-        in_the_book=False,
     ),
     "sweep": Part(
         sweep_part,
@@ -59,6 +58,5 @@ PARTS = {
         timed_code=tuple(f"tiling/solutions/{name}.cu" for name in _SWEPT),
         parser=sweep_flags,
         report=sweep_report,
-        in_the_book=False,
     ),
 }

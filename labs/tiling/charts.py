@@ -112,14 +112,15 @@ def roof(runs: list[Record]) -> Chart:
             peak, slope = teraflops(peer(record, "tuned")), bandwidth(record) / 1e12
             xs = [0.15, peak / slope, 300]
             axes.plot(xs, [min(peak, slope * x) for x in xs], color=INK, lw=1.2)
-            for number, (name, launch) in enumerate(launches.items()):
+            for name, launch in launches.items():
                 series = rung(record, name)
                 spot = launch.flops_per_byte(*series.settings["shape"]), teraflops(series)
                 axes.plot(*spot, "o", color=BLUE, ms=5)
-                # The last three have one intensity, and so their names are fanned out.
-                lift = 0 if number < 3 else 11 * (number - 5) - 6
+                lift = {"warp_tiles": 11, "vector_loads": -1}.get(name, 0)  # these two dots touch
                 axes.annotate(name, spot, (7, lift - 3), textcoords="offset points", size=9)
             axes.set(xlabel="operations for each byte that the kernel loads", ylabel="TFLOP/s")
+            axes.set_yscale("log")
+            axes.margins(y=0.1)
             logarithmic(axes, x=[0.25, 1, 4, 16, 64, 256], y=True)
 
     return Chart(

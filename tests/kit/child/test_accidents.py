@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -140,3 +141,9 @@ def test_only_plain_data_crosses_the_pipe():
         wire.encode(np.array([object()]))
     with pytest.raises(ValueError, match="OBJECT"):
         wire.decode(b'{"__array__": "AAAAAAAAAAA=", "dtype": "O", "shape": [1]}')
+
+
+def test_temporary_files_go_with_the_check():
+    result = check("import tempfile\nprint(tempfile.mkdtemp())")
+    made = Path(result.output.strip())
+    assert made.is_absolute() and not made.exists()
