@@ -24,6 +24,7 @@ parts:
       - file: chapters/11_pipeline
   - caption: Reference
     chapters:
+      - file: notation
       - file: docs/commands
       - file: docs/timing-library
       - file: docs/cuda
