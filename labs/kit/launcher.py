@@ -4,6 +4,8 @@ A notebook cannot safely fork, and a function from a cell cannot be imported. So
 sent by value to a fresh process, which imports torch once and forks the ranks.
 """
 
+import importlib
+import io
 import os
 import signal
 import subprocess
@@ -11,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from labs.kit import machine
@@ -49,11 +52,30 @@ def run_ranks(function: Callable[[], Any], ranks: int = 4) -> list[Any]:
         raise UsageError(f"Ranks need torch. {machine.how_to_get('torch')}")
     with tempfile.TemporaryDirectory(prefix="labs-") as name:
         folder = Path(name)
-        (folder / "function").write_bytes(cloudpickle.dumps(function))
+        (folder / "function").write_bytes(_pickled(function))
         _relay(python_command(__name__, name, str(ranks), *sys.path))
         if (folder / "failure").exists():
             raise RanksFailed((folder / "failure").read_text(encoding="utf-8"))
         return [cloudpickle.loads((folder / str(rank)).read_bytes()) for rank in range(ranks)]
+
+
+def _pickled(function: Callable[[], Any]) -> bytes:
+    """A function that says `dist` and `.config` brings `torch.distributed.config` along with it.
+
+    That is of a subclass of the module type, and cloudpickle sends only plain modules by name.
+    """
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value:
+                is_plain = type(value) is ModuleType
+                return NotImplemented if is_plain else (importlib.import_module, (value.__name__,))
+            return super().reducer_override(value)
+
+    buffer = io.BytesIO()
+    Pickler(buffer).dump(function)
+    return buffer.getvalue()
 
 
 def _relay(command: list[str]) -> None:

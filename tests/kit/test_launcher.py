@@ -1,7 +1,9 @@
 """Ranks started from a script or a cell: they work, they fail clearly, and they leave nothing."""
 
+import importlib
 import os
 import signal
+from types import SimpleNamespace
 
 import nbformat
 import psutil
@@ -33,6 +35,12 @@ def test_each_rank_returns_its_own_result_and_its_printing_is_shown(capsys):
 
     assert run_ranks(work, 3) == [(x, ["", "x", "xx"]) for x in (102, 101, 102)]
     assert "from 1" in capsys.readouterr().out
+
+
+def test_a_function_may_use_a_name_that_is_also_one_of_torchs_config_modules():
+    importlib.import_module("torch.distributed.config")
+    model = SimpleNamespace(config=7)
+    assert run_ranks(lambda: model.config + dist.get_rank(), 2) == [7, 8]
 
 
 @pytest.mark.parametrize(
