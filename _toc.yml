@@ -22,6 +22,7 @@ parts:
       - file: chapters/09_ring_allreduce
       - file: chapters/10_tensor_parallel
       - file: chapters/11_pipeline
+      - file: chapters/12_capstone
   - caption: Reference
     chapters:
       - file: notation

@@ -114,7 +114,7 @@ def test_a_harness_imports_nothing_that_holds_an_answer(lab):
     answers = ("exercises", "judges", "budgets", "questions", "cases", "solutions")
     own = [name.split(".")[2] for name in loaded if name.startswith(f"{lab.package}.")]
     assert not [name for name in own if name.endswith(answers)]
-    assert "labs.kernels.flash" not in loaded
+    assert ("labs.kernels.flash" in loaded) == (lab.name == "capstone")  # which builds with it
     assert "labs.kernels.gemm" not in loaded
     assert ("jax" in loaded) == ("jax" in lab.needs)
     assert "labs.double_buffering.tpu" not in loaded

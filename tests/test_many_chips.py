@@ -33,6 +33,7 @@ def example(*words):
         ("pipeline --microbatches 8", "22 ms at 72.73%"),
         ("pipeline --microbatches 1", "8 ms at 25.00%"),
         ("pipeline --microbatches 8 --schedule zero-bubble", "Zero-bubble takes 18 ms"),
+        ("capstone", "55 of 86 plans fit"),
     ],
 )
 def test_a_worked_example_needs_no_torch(command, shown):
@@ -51,6 +52,10 @@ def test_a_worked_example_needs_no_torch(command, shown):
         ("pipeline --stage-ms nan", "finite"),
         ("pipeline --schedule interleaved --microbatches 6", "no multiple"),
         ("pipeline --schedule gpip", "Did you mean 'gpipe'"),
+        ("capstone --gpus 0", "gpus"),
+        ("capstone --gpus 8", "No plan fits in 72 GiB"),
+        ("capstone --gpus 83", "No plan uses exactly 83 GPUs"),
+        ("capstone --inside-gbs nan", "finite"),
     ],
 )
 def test_a_worked_example_refuses_nonsense(command, said):

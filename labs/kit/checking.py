@@ -78,6 +78,12 @@ def check_code(lab: Lab, exercise: Exercise, source: str, seed: int = CHECK_SEED
     return result
 
 
+def passes(lab: Lab, exercise: Exercise, source: str) -> bool:
+    if is_starter(lab, exercise, source):
+        return False
+    return check_code(lab, exercise, source).status == "passed"
+
+
 def cases_of(exercise: Exercise, seed: int) -> list[Case]:
     return exercise.cases(np.random.default_rng([seed, zlib.crc32(exercise.name.encode())]))
 

@@ -14,7 +14,7 @@ from labs.kit.child.environment import keep_jax_on_cpu
 from labs.kit.edition import require_edition
 from labs.kit.errors import UsageError, unknown
 from labs.kit.exercise import HINT_TITLES, Exercise
-from labs.kit.lab import Lab
+from labs.kit.lab import Lab, find_lab
 from labs.kit.measure import records
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.summary import Report
@@ -111,6 +111,27 @@ class Desk:
         from labs.kit.report.walkthrough import walkthrough
 
         return walkthrough(self._work, self._work.lab.exercise(exercise)).show()
+
+    def answer(self, exercise: str, lab: str | None = None) -> ModuleType:
+        """An exercise's code, to call here: yours if it passes, or else the worked answer.
+
+        `lab` names another lab in the same work folder.
+        """
+        from labs.kit import checking
+
+        work = self._work if lab is None else WorkFolder(self._work.root, find_lab(lab))
+        chosen = work.lab.exercise(exercise)
+        if chosen.suffix != ".py":
+            raise UsageError(f"{chosen.filename} is not Python, so it cannot be imported.")
+        source, file, whose = work.source(chosen), work.file(chosen), "your answer"
+        if source is None or not checking.passes(work.lab, chosen, source):
+            source, whose = work.lab.solution(chosen), "the worked answer"
+            file = work.lab.folder / "solutions" / chosen.filename
+        print(f"Using {whose} to `{chosen.name}`.")
+        # It is left out of sys.modules, so that `run_ranks` sends its functions by value.
+        module = ModuleType(f"answer_to_{chosen.name}")
+        exec(compile(source, str(file), "exec"), vars(module))
+        return module
 
     def benchmark(
         self, quick: bool = False, out: str | Path | None = None, flags: str | Sequence[str] = ()

@@ -11,6 +11,7 @@ from labs.kit.lab import Lab
 PACKAGES = {
     "torch": ("torch>=2.9", ("linux", "darwin", "win32")),
     "triton": ("triton>=3.6,<3.10", ("linux",)),
+    "transformers": ("transformers>=5.17,<6", ("linux", "darwin", "win32")),
     "jax": ("jax>=0.7.2", ("linux", "darwin", "win32")),
 }
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}

@@ -167,6 +167,18 @@ def test_a_file_saved_on_windows_grades_the_same(work, encoding):
     assert checking.check(work, SYNC).points == 1
 
 
+def test_a_chapter_calls_the_learners_answer_only_if_it_passes(work, desk, capsys):
+    assert "solutions" in desk.answer("synchronize").time_one_call.__code__.co_filename
+    work.file(SYNC).write_text("raise SystemExit('never run here')")
+    assert desk.answer("synchronize").time_one_call
+    assert capsys.readouterr().out == 2 * "Using the worked answer to `synchronize`.\n"
+    work.file(SYNC).write_text(f"{LAB.solution(SYNC)}\nMINE = True\n")
+    assert desk.answer("synchronize").MINE and "your answer" in capsys.readouterr().out
+    assert desk.answer("all_reduce", lab="ring_allreduce").swap
+    with pytest.raises(UsageError, match="not Python"):
+        desk.answer("register_tiles", lab="tiling")
+
+
 def test_hints_come_one_at_a_time(desk):
     shown = [str(desk.hint("warm_up")).count("Hint") for _ in range(4)]
     assert shown == [1, 2, 3, 3]

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from numbers import Real
 from pathlib import Path
@@ -36,7 +36,7 @@ def work(harness: ModuleType, request: dict[str, Any], file: Path, fds: dict[str
     try:
         if hasattr(harness, "prepare"):
             harness.prepare(request["on_device"])
-        answer = _load(file)
+        answer = _load(file, getattr(harness, "LIBRARIES", {}).get(request["function"], ()))
         send("loaded", True)
         for inputs in request["cases"]:
             send("seen", getattr(harness, request["function"])(answer, **inputs))
@@ -98,8 +98,11 @@ def _keep_answers_closed(event: str, arguments: tuple[Any, ...]) -> None:
             raise Stop(OWN_WORK)
 
 
-def _load(file: Path) -> ModuleType:
-    """A file in another language is left to the harness, which finds it at `__file__`."""
+def _load(file: Path, libraries: Sequence[str]) -> ModuleType:
+    """A file in another language is left to the harness, which finds it at `__file__`.
+
+    `libraries` are the only modules of the course that the file may import.
+    """
     answer = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
     answer.__file__ = str(file)
     if file.suffix != ".py":
@@ -107,10 +110,12 @@ def _load(file: Path) -> ModuleType:
     tree = ast.parse(file.read_text(encoding="utf-8"), str(file))
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            modules = [node.module] if isinstance(node, ast.ImportFrom) else None
-            for module in modules or [alias.name for alias in node.names]:
-                if module is not None and module.partition(".")[0] == "labs":
-                    raise Stop(OWN_WORK, node.lineno)
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for name in (package + alias.name for alias in node.names):
+                allowed = name in libraries or package[:-1] in libraries
+                if name.partition(".")[0] == "labs" and not allowed:
+                    but = f" This one may import only {' and '.join(libraries)}."
+                    raise Stop(OWN_WORK + but * bool(libraries), node.lineno)
     exec(compile(tree, str(file), "exec"), vars(answer))
     return answer
 

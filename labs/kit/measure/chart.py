@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -117,6 +117,33 @@ def panels(figure: Figure, runs: Sequence[Record]) -> list[tuple[Axes, Record]]:
 def shade(colour: str) -> dict[str, Any]:
     """A see-through fill with a solid edge, so that text on it reads in either theme."""
     return {"facecolor": colour + "55", "edgecolor": colour, "linewidth": 1}
+
+
+def stacked(
+    axes: Axes,
+    bars: Mapping[str, Mapping[str, float]],
+    looks: Mapping[str, dict[str, Any]] | None = None,
+    unit: float = 1,
+    totals: str | None = None,
+) -> None:
+    """A bar for each entry, cut into its parts. `totals` is a format for a label at its end."""
+    if looks is None:
+        fills = ((BLUE, ""), (GREEN, "///"), (ORANGE, "xxx"), (GREY, "..."))
+        parts = zip(next(iter(bars.values())), fills, strict=False)
+        looks = {part: shade(colour) | {"hatch": hatch} for part, (colour, hatch) in parts}
+    ends = [0.0] * len(bars)
+    for part, look in looks.items():
+        sizes = [each.get(part, 0) / unit for each in bars.values()]
+        if rows := [row for row, size in enumerate(sizes) if size]:
+            widths, lefts = [sizes[row] for row in rows], [ends[row] for row in rows]
+            axes.barh(rows, widths, 0.6, lefts, label=part, **look)
+        ends = [end + size for end, size in zip(ends, sizes, strict=True)]
+    for row, end in enumerate(ends if totals else []):
+        axes.annotate(
+            f"{end:{totals}}", (end, row), (4, 0), textcoords="offset points", va="center"
+        )
+    axes.set_yticks(range(len(bars)), list(bars))
+    axes.set(xlim=(0, 1.12 * max(ends)), ylim=(len(bars) - 0.4, -0.6))
 
 
 def logarithmic(axes: Axes, x: Sequence[float] = (), y: bool = False) -> None:

@@ -1,0 +1,66 @@
+"""The capstone's measured figures, from the book's records and the learner's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from labs.kit.measure.chart import BLUE, INK, Chart, panels, provenance, shade, stacked
+from labs.kit.measure.records import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def one_token(runs: list[Record]) -> Chart:
+    def draw(figure: Figure) -> None:
+        for axes, record in panels(figure, runs):
+            times = {each.name: 1000 * each.median for each in record.select("token")}
+            bars = axes.barh(list(times), list(times.values()), 0.6, **shade(BLUE))
+            floor = times["one read"]
+            axes.bar_label(
+                bars, [f"{ms:.3g} ms, {ms / floor:.1f}×" for ms in times.values()], padding=4
+            )
+            axes.set(xlabel="ms for one token", xlim=(0, 1.35 * max(times.values())))
+            axes.invert_yaxis()
+
+    return Chart(
+        "Measured",
+        "One token through SmolLM2's architecture with an empty cache, in fp32 on a CPU and 16 "
+        "bits on a GPU. The floor is one read of all the weights, by adding them up. Times are "
+        f"medians of alternating rounds by the host clock. {provenance(runs)}",
+        "The matmuls alone take longer than one read of the weights, and the whole model longer "
+        "still.",
+        0.3 + 1.9 * len(runs),
+        draw,
+    )
+
+
+def training_step(runs: list[Record]) -> Chart:
+    def draw(figure: Figure) -> None:
+        for axes, record in panels(figure, runs):
+            steps = {f"{s.name}, {s.settings['length']:,}": s for s in record.select("step")}
+            stacked(axes, {name: s.settings["predicted"] for name, s in steps.items()}, unit=1e-3)
+            measured = [1000 * each.median for each in steps.values()]
+            axes.plot(measured, range(len(steps)), "D", color=INK, label="measured")
+            for row, ms in enumerate(measured):
+                axes.annotate(
+                    f"{ms:.0f}", (ms, row), (8, 0), textcoords="offset points", va="center"
+                )
+            axes.set(
+                xlabel="ms for a step", xlim=(0, max(axes.get_xlim()[1], 1.15 * max(measured)))
+            )
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+    return Chart(
+        "Measured",
+        "A training step of SmolLM2's architecture on packed documents, by its attention and the "
+        "length of a row. Diamonds are measured. Bars are modelled, from the two ceilings that the "
+        f"same run measured. {provenance(runs)}",
+        "For each attention and length, the measured time of a step beside the predicted time of "
+        "its matmuls, its attention and everything else.",
+        0.8 + sum(0.9 + 0.4 * len(record.select("step")) for record in runs),
+        draw,
+    )
+
+
+MEASURED = {"one_token": ("token", one_token), "training_step": ("step", training_step)}

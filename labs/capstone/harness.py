@@ -1,0 +1,161 @@
+"""Hands the learner's code a small Llama, built by transformers, and watches what it does."""
+
+import importlib
+from collections.abc import Callable
+from functools import wraps
+from numbers import Integral
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+import transformers
+from transformers import LlamaConfig, LlamaForCausalLM
+
+from labs.capstone import layers, planning, small_llama
+from labs.kernels.flash import api, masks
+from labs.kit.child import messages, ranks
+from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_trace import as_array
+from labs.kit.child.worker import as_number, defined, learners_line
+
+Seen = dict[str, Any]
+# What each exercise is given to build with. None of it is an answer in this lab.
+LIBRARIES = {
+    "plug_in": ["labs.kernels"],
+    "documents": ["labs.kernels"],
+    "split": [layers.__name__],
+    "plan": [planning.__name__],
+}
+MASK_MAKERS = ("causal_mask", "compile_mask", "document_mask", "padding_mask", "window_mask")
+_calls: list[Seen] = []
+
+
+def prepare(on_device: bool) -> None:
+    """Before the learner's file is loaded, since it imports these functions by name."""
+    messages.install()
+    transformers.logging.set_verbosity_error()
+    torch.set_grad_enabled(False)
+    kernels = vars(importlib.import_module("labs.kernels"))
+    kernels |= {name: _noted(getattr(masks, name)) for name in MASK_MAKERS}
+    kernels |= {"attention": _noted_attention, "CompiledMask": masks.CompiledMask}
+
+
+def _noted(make_mask: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(make_mask)
+    def noted(*args: Any, **kwargs: Any) -> Any:
+        _calls.append({"name": make_mask.__name__, "line": learners_line()})
+        return make_mask(*args, **kwargs)
+
+    return noted
+
+
+@wraps(api.attention)
+def _noted_attention(q: Any, k: Any, v: Any, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
+    out = api.attention(q, k, v, mask, *args, **kwargs)
+    shapes = {"q": list(q.shape), "k": list(k.shape), "dense": isinstance(mask, torch.Tensor)}
+    _calls.append({"name": "attention", "line": learners_line(), **shapes})
+    return out
+
+
+def build(seed: int) -> Any:
+    model = LlamaForCausalLM(LlamaConfig(**small_llama.CONFIG)).eval()
+    weights = small_llama.weights(seed).items()
+    model.model.load_state_dict({f"{name}.weight": torch.tensor(each) for name, each in weights})
+    return model
+
+
+def _sized(config: dict[str, Any], dtype: str) -> Any:
+    model: Any = LlamaForCausalLM(LlamaConfig(**config))
+    return model.to(getattr(torch, dtype))
+
+
+def _write(model: Any, prompt: np.ndarray, steps: int) -> Seen:
+    """Greedily, from a KV cache."""
+    options = {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
+    result = model.generate(torch.tensor(prompt), max_new_tokens=steps, **options)
+    return {"tokens": result.sequences.numpy(), "logits": torch.stack(result.logits, 1).numpy()}
+
+
+def weigh(answer: ModuleType, config: dict[str, Any], dtype: str, tokens: int) -> Seen:
+    held = defined(answer, "bytes_held")(_sized(config, dtype), tokens)
+    return {"value": as_number(held, "bytes_held")}
+
+
+def floor(
+    answer: ModuleType, config: dict[str, Any], dtype: str, cache_bytes: int, bandwidth: float
+) -> Seen:
+    seconds = defined(answer, "floor_seconds")(_sized(config, dtype), cache_bytes, bandwidth)
+    return {"value": as_number(seconds, "floor_seconds")}
+
+
+def plug_in(
+    answer: ModuleType, seed: int, tokens: np.ndarray, real: np.ndarray, scale: float, steps: int
+) -> Seen:
+    _calls.clear()
+    model = build(seed)
+    for layer in model.model.layers:
+        layer.self_attn.scaling = scale
+    defined(answer, "plug_in")(model)
+    if steps:
+        return _write(model, tokens, steps) | {"calls": _calls}
+    logits = model(torch.tensor(tokens), attention_mask=torch.tensor(real)).logits
+    return {"tokens": tokens, "logits": logits.numpy(), "calls": _calls}
+
+
+def pack(answer: ModuleType, documents: list[np.ndarray]) -> Seen:
+    row = defined(answer, "pack")(list(map(torch.tensor, documents)))
+    names, shape = ("input_ids", "position_ids", "labels"), (1, sum(map(len, documents)))
+    if not isinstance(row, dict) or row.keys() != set(names):
+        raise Stop(f"`pack` should return a dict of {', '.join(names)}.")
+    for name in names:
+        if isinstance(row[name], torch.Tensor) and row[name].is_floating_point():
+            raise Stop(f"`{name}` should be of integers, and it is of {row[name].dtype}.")
+    return {name: as_array(row[name], f"`{name}`", shape)[0] for name in names}
+
+
+def documents(answer: ModuleType, seed: int, **batch: np.ndarray) -> Seen:
+    _calls.clear()
+    model = build(seed)
+    defined(answer, "plug_in")(model)
+    output = defined(answer, "run")(model, {name: torch.tensor(x) for name, x in batch.items()})
+    if not hasattr(output, "logits"):
+        raise Stop("`run` should return the model's whole output, as the starter does.")
+    shape = (*batch["input_ids"].shape, small_llama.CONFIG["vocab_size"])
+    return {"logits": as_array(output.logits, "The logits", shape), "calls": _calls}
+
+
+def split(answer: ModuleType, seed: int, tokens: np.ndarray, steps: int, count: int) -> Seen:
+    function, model = defined(answer, "split"), build(seed)
+
+    def work(rank: int) -> Seen:
+        try:
+            function(model, dist.all_reduce)
+        except ValueError as error:
+            return {"refusal": str(error)}
+        seen: Seen = {"shapes": [_matrices(layer) for layer in model.model.layers]}
+        try:
+            return seen | _write(model, tokens, steps)
+        except RuntimeError as error:  # the judge can say more about cuts that do not fit together
+            return seen | {"error": str(error)}
+
+    return ranks.graded(count, work)
+
+
+def _matrices(layer: torch.nn.Module) -> dict[str, list[int]]:
+    def shape(module: torch.nn.Module) -> list[int]:
+        tensors = (*module.parameters(), *module.buffers())
+        return next((list(each.shape) for each in tensors if each.ndim == 2), [0, 0])
+
+    return {name: shape(layer.get_submodule(name)) for name in small_llama.PROJECTIONS}
+
+
+def plan(answer: ModuleType, **job: Any) -> Seen:
+    chosen = defined(answer, "choose")(planning.Job(**job))
+    if not isinstance(chosen, planning.Plan):
+        raise Stop(f"`choose` should return a Plan, and it returned {chosen!r:.60}.")
+    sizes = {name: getattr(chosen, name) for name in ("data", "tensor", "pipeline")}
+    if not all(isinstance(size, Integral) for size in sizes.values()):
+        raise Stop(f"A plan's sizes are whole numbers, and this is {chosen}. Divide with `//`.")
+    return {name: int(size) for name, size in sizes.items()} | {"recompute": bool(chosen.recompute)}

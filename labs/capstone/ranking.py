@@ -1,0 +1,25 @@
+"""Every plan for a job, quickest first. The last exercise is judged against these."""
+
+import itertools
+
+from labs.capstone.planning import Job, Plan, memory_bytes, obstacle, step_seconds
+
+
+def possible(job: Job) -> list[Plan]:
+    sizes = range(1, job.model.heads + 1), range(1, job.model.layers + 1), (False, True)
+    plans = (
+        Plan(job.gpus // (tensor * pipeline), tensor, pipeline, recompute)
+        for tensor, pipeline, recompute in itertools.product(*sizes)
+        if job.gpus % (tensor * pipeline) == 0
+    )
+    allowed = [plan for plan in plans if obstacle(job, plan) is None]
+    return sorted(allowed, key=lambda plan: step_seconds(job, plan))
+
+
+def fitting(job: Job) -> list[Plan]:
+    return [plan for plan in possible(job) if memory_bytes(job, plan) <= job.memory]
+
+
+def named(plan: Plan) -> str:
+    sizes = f"{plan.data} × {plan.tensor} × {plan.pipeline}"
+    return f"{sizes}, recomputing" if plan.recompute else sizes

@@ -1,0 +1,8 @@
+from transformers import LlamaForCausalLM
+
+
+def floor_seconds(model: LlamaForCausalLM, cache_bytes: int, bandwidth: float) -> float:
+    """The least time for one more token of one sequence. `bandwidth` is in bytes a second."""
+    layers = sum(each.nbytes for each in model.model.layers.parameters())
+    read = layers + model.model.norm.weight.nbytes + model.lm_head.weight.nbytes + cache_bytes
+    return read / bandwidth

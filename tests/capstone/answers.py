@@ -1,0 +1,151 @@
+"""Other right answers to the capstone's exercises, and wrong ones with their diagnoses."""
+
+from tests.answers import right, wasteful, wrong
+
+WEIGHTS = "sum(each.nbytes for each in model.parameters())"
+READ = "layers + model.model.norm.weight.nbytes + model.lm_head.weight.nbytes + cache_bytes"
+SWAP = "q, k, v = (each.transpose(1, 2) for each in (query, key, value))"
+CALL = "attention(q, k, v, attention_mask, causal=True, scale=scaling)"
+POSITIONS = "torch.cat([torch.arange(len(each)) for each in documents])"
+LABELS = "labels = input_ids.masked_fill(position_ids == 0, IGNORED)"
+IDS = '(batch["position_ids"] == 0).cumsum(1)'
+MASK = "mask = document_mask(ids)"
+REFUSAL = 'f"{ranks} ranks cannot share {kv_heads} key/value heads"'
+MLP = """\
+        mlp.gate_proj = Columns(mlp.gate_proj)
+        mlp.up_proj = Columns(mlp.up_proj)
+        mlp.down_proj = Rows(mlp.down_proj, all_reduce)
+"""
+QUICKEST = "min(fitting, key=lambda plan: step_seconds(job, plan))"
+
+ANSWERS = {
+    "weigh": [
+        right("by count", {WEIGHTS: "model.num_parameters() * number_bytes"}),
+        wrong("state_dict", {"model.parameters()": "model.state_dict().values()"}, "two names"),
+        wrong("numbers", {"each.nbytes": "each.numel()"}, "not their bytes"),
+        wrong("keys only", {"cached = 2 *": "cached ="}, "a key and a value"),
+        wrong("all heads", {"num_key_value_heads": "num_attention_heads"}, "not all 9"),
+        wrong("always bf16", {"each.nbytes": "2 * each.numel()"}, "not always 2 bytes"),
+    ],
+    "floor": [
+        right(
+            "all but the embedding",
+            {
+                READ: f"{WEIGHTS} + cache_bytes\n    if not model.config.tie_word_embeddings:\n"
+                "        read -= model.model.embed_tokens.weight.nbytes"
+            },
+        ),
+        wrong("everything", {READ: f"{WEIGHTS} + cache_bytes"}, "looked up"),
+        wrong("no cache", {" + cache_bytes": ""}, "whole cache"),
+        wrong("no output layer", {" + model.lm_head.weight.nbytes": ""}, "output layer is missing"),
+    ],
+    "plug_in": [
+        right(
+            "causal only with no mask",
+            {
+                "transpose(1, 2)": "permute(0, 2, 1, 3).contiguous()",
+                "causal=True": "causal=attention_mask is None",
+            },
+        ),
+        wrong("no swap", {SWAP: "q, k, v = query, key, value"}, "heads for tokens"),
+        wrong("swapped back", {"return out,": "return out.transpose(1, 2),"}, "heads before"),
+        wrong("not causal", {"causal=True, ": ""}, "sees those after it"),
+        wrong("no mask", {"v, attention_mask,": "v,"}, "attend to the padding"),
+        wrong("no scale", {", scale=scaling": ""}, "usual scale"),
+        wrong("only the result", {"return out, None": "return out"}, "two things"),
+        wrong("zeros", {CALL: "torch.zeros_like(q)"}, "never called"),
+        wrong(
+            "the library's",
+            {'set_attn_implementation("course")': 'set_attn_implementation("sdpa")'},
+            "never called",
+        ),
+        wasteful(
+            "repeated heads",
+            {SWAP: f"{SWAP}\n    k, v = k.repeat_interleave(3, 2), v.repeat_interleave(3, 2)"},
+            "no need to copy",
+        ),
+    ],
+    "pack": [
+        right(
+            "a loop",
+            {
+                LABELS: "labels, start = input_ids.clone(), 0\n    for each in documents[:-1]:\n"
+                "        start += len(each)\n        labels[start] = IGNORED"
+            },
+        ),
+        wrong("straight on", {POSITIONS: "torch.arange(len(input_ids))"}, "run straight on"),
+        wrong(
+            "no copy",
+            {LABELS: "labels = input_ids\n    labels[position_ids == 0] = IGNORED"},
+            "Make a copy",
+        ),
+        wrong("the last", {"position_ids == 0": "position_ids.roll(-1) == 0"}, "fair thing"),
+        wrong("shifted", {LABELS: f"{LABELS}.roll(-1)"}, "shifts the labels"),
+        wrong("nothing ignored", {LABELS: "labels = input_ids.clone()"}, "the next one's first"),
+    ],
+    "documents": [
+        right(
+            "where each began",
+            {IDS: 'torch.arange(batch["input_ids"].shape[1]) - batch["position_ids"]'},
+        ),
+        wrong("positions", {IDS: 'batch["position_ids"]'}, "sees only itself"),
+        wrong("starts", {".cumsum(1)": ".long()"}, "cut off from the rest"),
+        wrong("down the rows", {".cumsum(1)": ".cumsum(0)"}, "axis 1"),
+        wrong("first row", {IDS: f"{IDS}[:1]"}, "first row's documents"),
+        wrong("no mask", {MASK: "mask = None"}, "No mask keeps them apart"),
+        wasteful(
+            "a matrix", {MASK: "mask = ids[:, None, :, None] == ids[:, None, None]"}, "a matrix"
+        ),
+        wasteful(
+            "in every layer",
+            {MASK: "mask = ids", "v, documents, causal": "v, document_mask(documents), causal"},
+            "make it once",
+        ),
+    ],
+    "split": [
+        right(
+            "by name",
+            {
+                MLP: "        for name, each in list(mlp.named_children()):\n"
+                "            if name.endswith('proj'):\n"
+                "                last = name == 'down_proj'\n"
+                "                setattr(mlp, name, Rows(each, all_reduce) if last else Columns(each))\n"
+            },
+        ),
+        wrong("the width", {"kv_heads % ranks": "72 % ranks"}, "1.5 key heads"),
+        wrong("no numbers", {REFUSAL: '"bad split"'}, "give the ranks and the heads"),
+        wrong("always refused", {"kv_heads % ranks": "ranks > 1"}, "and yet"),
+        wrong(
+            "columns last",
+            {"Rows(mlp.down_proj, all_reduce)": "Columns(mlp.down_proj)"},
+            "needs `Rows`",
+        ),
+        wrong(
+            "rows first",
+            {"Columns(attention.k_proj)": "Rows(attention.k_proj, all_reduce)"},
+            "needs `Columns`",
+        ),
+        wrong("one forgotten", {"Columns(mlp.up_proj)": "mlp.up_proj"}, "still whole"),
+        wrong("no sum", {"_proj, all_reduce)": "_proj, lambda y: y)"}, "No rank sends"),
+        wasteful("attention only", {MLP: ""}, "more than its share"),
+    ],
+    "plan": [
+        right(
+            "the first that fits",
+            {
+                QUICKEST: "sorted(fitting, key=lambda plan: step_seconds(job, plan))[0]",
+                "range(1, job.model.heads + 1)": "(1, 2, 4, 8)",
+            },
+        ),
+        wrong("any size", {"min(fitting,": "min(possible,"}, "does not fit"),
+        wrong("too few", {QUICKEST: "Plan(1, 8, 4)"}, "the cluster has 512"),
+        wrong("a fraction", {"job.gpus // (": "job.gpus / (", QUICKEST: "plans[0]"}, "`//`"),
+        wasteful("always 8", {"range(1, job.model.heads + 1)": "[8]"}, "tensor all-reduces"),
+        wasteful("always recomputing", {"(False, True)": "[True]"}, "do without recomputing"),
+        wasteful(
+            "powers of two",
+            {"range(1, job.model.layers + 1)": "(1, 2, 4, 8, 16)"},
+            "need not be a power of two",
+        ),
+    ],
+}

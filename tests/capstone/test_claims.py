@@ -1,0 +1,84 @@
+"""What the capstone says its models and its measurements show."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import LlamaConfig, LlamaForCausalLM
+
+from labs.capstone import LAB, drawings, planning, prediction, ranking
+from labs.capstone.planning import Job, Plan
+from labs.capstone.questions import PARAMETERS
+from labs.capstone.sizes import LLAMA_70B
+from labs.kit.measure.records import shipped
+from labs.memory import count_parameters
+
+GIB, JOB, BY_HAND = 2**30, Job(), Plan(16, 8, 4)
+
+
+def test_the_two_models_sizes():
+    assert PARAMETERS == 134_515_008 and round(2 * PARAMETERS / 3.35e12 * 1e6) == 80
+    large = count_parameters(LLAMA_70B)
+    assert round(large / PARAMETERS, -2) == 500 and round(16 * large / 1e12, 1) == 1.1
+
+
+def test_a_token_is_further_from_its_floor_than_its_matmuls_are():
+    record = shipped(LAB.folder, "token")
+    read, matmuls, whole = (each.median for each in record.select("token"))
+    assert 1.05 * read < matmuls < whole / 1.05
+    assert record.extras["bytes"] == 4 * PARAMETERS and record.extras["matmuls"] == 7 * 30 + 1
+
+
+def test_the_predicted_step():
+    _, short, every_tile, skipping = drawings.predicted_steps().values()
+    kernels = prediction.eager_kernels(drawings.STEP_TOKENS, torch.bfloat16)
+    assert sum(each.flops for each in kernels) == pytest.approx(6 * PARAMETERS * 24576, rel=1e-3)
+    assert sum(each.moved for each in kernels if not each.flops) == pytest.approx(250e9, rel=0.05)
+    assert round(1000 * every_tile["attention"]) == 49
+    assert round(every_tile["attention"] / skipping["attention"]) == 13
+    assert every_tile["everything else"] > 0.07 > every_tile["matmuls"]
+    assert every_tile["attention"] / sum(every_tile.values()) == pytest.approx(1 / 3, abs=0.03)
+    assert sum(short.values()) == pytest.approx(sum(skipping.values()), rel=0.01)
+
+
+def test_the_tiles_visited_are_those_with_anything_in_them():
+    positions = prediction.packed_positions(3, 2048)
+    ids = (positions == 0).cumsum(1)
+    mask = np.tril(ids[:, :, None] == ids[:, None])
+    assert (
+        prediction.tiles_visited(positions) == mask.reshape(3, 16, 128, 16, 128).any((2, 4)).sum()
+    )
+
+
+def test_the_planner_counts_the_operations_that_pytorch_does():
+    job = Job(gpus=1, batch=1, length=64, peak=1.0)
+    with torch.device("meta"):
+        model = LlamaForCausalLM(LlamaConfig(**LLAMA_70B, attn_implementation="eager"))
+        ids = torch.zeros(1, 64, dtype=torch.long)
+    with FlopCounterMode(display=False) as counter:
+        model(ids, labels=ids).loss.backward()
+    masked_half = 3 * 80 * 2 * 64**2 * 8192  # eager attention works out what a causal mask hides
+    assert planning.step_seconds(job, Plan(1, 1, 1)) == pytest.approx(
+        counter.get_total_flops() - masked_half, rel=1e-6
+    )
+
+
+def test_the_plan_that_is_priced_by_hand_is_the_best():
+    parts = planning.step_parts(JOB, BY_HAND)
+    assert [round(each, 2) for each in parts.values()] == [5.48, 1.52, 0.66, 0.17]
+    assert round(parts["compute"] / 32 * 700) == 120 and round(parts["compute"] / 32, 3) == 0.171
+    each = 7 / 4 * 2 * 8192**2 / 450e9 + 14 * 5e-6
+    assert round(each, 6) == 0.000592 and parts["tensor all-reduces"] == pytest.approx(2560 * each)
+    assert parts["gradient all-reduce"] == pytest.approx(15 / 8 * 4.5e9 / 50e9, rel=0.02)
+    assert round(planning.memory_bytes(JOB, BY_HAND) / GIB, 1) == 70.5
+    assert ranking.fitting(JOB)[0] == BY_HAND == drawings.COMPARED[0]
+
+
+def test_what_is_said_of_the_other_plans():
+    fitting = ranking.fitting(JOB)
+    assert len(ranking.possible(JOB)) == 86 and set(drawings.COMPARED) <= set(fitting)
+    assert all(plan.recompute for plan in fitting if plan.tensor < 8)
+    assert planning.step_seconds(JOB, fitting[-1]) > 20 * planning.step_seconds(JOB, fitting[0])
+    deep = planning.step_parts(JOB, drawings.COMPARED[1])
+    assert deep["compute"] > 1.15 * planning.step_parts(JOB, BY_HAND)["compute"]
+    assert ranking.fitting(Job(inside_gbs=32, between_gbs=25))[0].tensor == 1
