@@ -142,7 +142,7 @@ def stages() -> Chart:
                 for start, length, lane, colour in bars:
                     axes.barh(lane, length, 0.8, start, **shade(colour))
                     axes.text(start + length / 2, lane, step, ha="center", va="center", size=9)
-            axes.set_yticks(range(count + 1), ["dot", *(f"load {i + 1}" for i in range(count))])
+            axes.set_yticks(range(count + 1), ["dot", *(f"stage {i + 1}" for i in range(count))])
             axes.set(
                 title=f"num_stages = {count}", xticks=[], xlabel="time →", ylim=(-0.6, count + 0.6)
             )
@@ -151,8 +151,9 @@ def stages() -> Chart:
 
     return Chart(
         "Drawn",
-        "Six steps of the loop, if a load takes twice as long as a dot. With one stage, every dot "
-        "waits for its load. With three, the loads of later steps are already on their way.",
+        "Steps 0 to 5 of the loop, if a load takes twice as long as a dot. Each long box is a "
+        "step's load, on its way into a stage. With one stage, every dot waits for its load. With "
+        "three, the loads of later steps are already on their way.",
         "Two timelines. With one stage, loads and dots alternate and take 18 units. With three "
         "stages they overlap, the dots run back to back, and the loop takes 8.",
         3.0,

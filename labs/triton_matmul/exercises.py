@@ -67,6 +67,7 @@ EXERCISES = (
         title="Mask the edges",
         question=questions.wasted_share,
         cases=cases.ragged_edges,
+        judge=judges.ragged_edges,
         hints=(
             "A block can overhang on either of its two sides, so each mask has two halves.",
             "`a` is m×k, `b` is k×n and `c` is m×n. Compare each index with the side that it "
@@ -243,8 +244,8 @@ EXERCISES = (
         judge=judges.persistent,
         budget=budgets.one_program_per_sm,
         hints=(
-            "Deal the tiles out like cards: with p programs, program i gets tiles i, i + p, "
-            "i + 2p and so on.",
+            "Deal the tiles out like cards: with 5 programs, program 1 gets tiles 1, 6, 11 and "
+            "so on.",
             "The loop starts at the program's id, stops at the number of tiles, and steps by "
             "`tl.num_programs(0)`.",
             "`for index in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), "

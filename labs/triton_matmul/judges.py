@@ -15,6 +15,10 @@ from labs.triton_matmul.tiles import Tile, cdiv
 from labs.triton_matmul.traces import sizes
 
 Suspects = dict[str, np.ndarray]  # a diagnosis, and the output that this mistake gives
+_LAUNCHERS_OWN = (
+    "A kernel cannot see its launcher's variables. There are `tiles_m * tiles_n` tiles, and "
+    "`tl.num_programs(0)` programs."
+)
 
 
 def _operands(case: Case) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +122,43 @@ def program_ids(case: Case, seen: Seen) -> None:
                 f"Your tiles' `{name}` start at {starts}. An id counts tiles, and each tile is "
                 f"{block} = {case.inputs['tile'][block]} elements further on."
             )
+    tile = case.inputs["tile"]
+    on_the_diagonal = all(
+        top // tile["BLOCK_M"] == left // tile["BLOCK_N"] for top, left in corners
+    )
+    if on_the_diagonal and len(stores) > len(corners):
+        raise Mistake(
+            "Every tile that you store is on the diagonal, so `rows` and `cols` move with the same "
+            "id. The place across is `tl.program_id(1)`."
+        )
     product(case, seen)
+
+
+def ragged_edges(case: Case, seen: Seen) -> None:
+    _require_every_tile(seen)
+    try:
+        product(case, seen)
+    except Mistake:
+        _require_whole_blocks(case, seen)
+        raise
+
+
+def _require_whole_blocks(case: Case, seen: Seen) -> None:
+    """A load that runs at every step, and still leaves some of its matrix unread."""
+    (m, n, k), tile = sizes(case), launched_tile(seen)
+    for name, sides, needed in (
+        ("a", "mk", m * k * cdiv(n, tile.n)),
+        ("b", "kn", k * n * cdiv(m, tile.m)),
+    ):
+        reaches_the_end = any(
+            access["box"][sides.index("k")][1] == k for access in accesses(seen, "load", name)
+        )
+        if reaches_the_end and kernel_traces.elements(seen, "load", name) < needed:
+            raise Mistake(
+                f"This mask turns off lanes that are inside `{name}`. Test its rows against "
+                f"`{sides[0]}`, and its columns against `{sides[1]}`.",
+                line_of(seen, "load", name),
+            )
 
 
 def strides(case: Case, seen: Seen) -> None:
@@ -207,6 +247,13 @@ def autotune(case: Case, seen: Seen) -> None:
 def grouped_order(case: Case, seen: Seen) -> None:
     m, tile = sizes(case)[0], case.inputs["tile"]
     tiles_m, launches = cdiv(m, tile["BLOCK_M"]), seen["launches"]
+    if launches and tiles_m > tile["GROUP"]:
+        first, later = np.split(launches[-1]["writes"], [tile["GROUP"] * tile["BLOCK_M"]])
+        if (first > 1).all() and not later.any():
+            raise Mistake(
+                "Every band lands on the first, and the later ones are never written. Add the "
+                "band's first row to the tile's row within it."
+            )
     if launches and tiles_m % tile["GROUP"]:
         whole = launches[-1]["writes"][: (tiles_m - tiles_m % tile["GROUP"]) * tile["BLOCK_M"]]
         if (whole == 1).all() and (launches[-1]["writes"] == 0).any():
@@ -295,6 +342,16 @@ def explain(case: Case, failure: Failure) -> str | None:
         "'float' object cannot be": "A grid takes whole numbers: use `triton.cdiv`, not `/`.",
         "name 'BLOCK_": 'Outside the kernel, the sizes are in a dict: `tile["BLOCK_M"]`.',
         "must be a power of 2": "Every side of a block must be a power of two.",
+        "arange's arguments must be": "A block's size is fixed when the kernel is compiled, so it "
+        "cannot be m, n or k. Take this tile's part, with a mask.",
+        "invalid operands of type pointer": "A tensor arrives as a pointer. Add offsets to it, and "
+        "`tl.load` the values.",
+        "'dict' object has no attribute": "`tile` is a dict, and not a `Config`: "
+        'write `tile["BLOCK_M"]`.',
+        "load() got multiple values": "The corner is one list: `desc.load([row, column])`.",
+        "name 'tiles' is not": _LAUNCHERS_OWN,
+        "name 'sms' is not": _LAUNCHERS_OWN,
+        "name 'programs' is not": _LAUNCHERS_OWN,
     }
     for fragment, advice in known.items():
         if fragment in failure.message:

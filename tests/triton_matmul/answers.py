@@ -37,6 +37,7 @@ ANSWERS = {
             "An id counts tiles",
         ),
         wrong("columns not moved", {"tl.program_id(1) * BLOCK_N + ": ""}, "the same `cols`"),
+        wrong("one id for both", {"tl.program_id(1)": "tl.program_id(0)"}, "on the diagonal"),
         wrong("one program", {GRID: "(1, 1)"}, "There are 6 tiles"),
         wrong("a grid in elements", {GRID: "(m, n)"}, "check the grid"),
         wrong("only the last step", {"acc += tl.dot": "acc = tl.dot"}, "last step of the loop"),
@@ -52,6 +53,8 @@ ANSWERS = {
         wrong("columns unmasked", {B_MASK: "b_rows < k"}, "tests `< n`"),
         wrong("k unmasked", {A_MASK: "rows < m"}, "tests `< k`"),
         wrong("the store unmasked", {C_MASK: ")"}, "stores 384 elements that are not part of `c`"),
+        wrong("a's sides swapped", {A_MASK: "(rows < k) & (a_cols < m)"}, "inside `a`"),
+        wrong("b's sides swapped", {B_MASK: "(b_rows < n) & (cols < k)"}, "inside `b`"),
         wrong("no other", {", other=0.0": ""}, "other=0.0"),
         wrong("other is one", {"other=0.0": "other=1.0"}, "masked lanes hold 1"),
         wrong(
@@ -158,6 +161,11 @@ ANSWERS = {
             },
             "With the 128×128×32 config: Your grid is (1, 0)",
         ),
+        wrong(
+            "the dict taken for a config",
+            {'tile["BLOCK_M"]': 'tile.kwargs["BLOCK_M"]'},
+            "is a dict",
+        ),
         wasteful("nothing pruned", {FITS: "True"}, "only to refuse it"),
         wasteful("an exact fit pruned", {"<= shared_limit": "< shared_limit"}, "was left out"),
         wasteful("k not in the key", {'"n", "k"]': '"n"]'}, "`k` is not in the key"),
@@ -176,7 +184,11 @@ ANSWERS = {
         wrong(
             "every band full", {"min(GROUP, tiles_m - first_row)": "GROUP"}, "Use its real height"
         ),
-        wrong("bands not moved down", {"first_row + within": "within"}, "Your programs overlap"),
+        wrong(
+            "bands not moved down",
+            {"first_row + within": "within"},
+            "Every band lands on the first",
+        ),
         wasteful("row by row", {ORDER: "index // tiles_n, index % tiles_n"}, "reads 7 strips"),
         wasteful(
             "column by column", {ORDER: "index % tiles_m, index // tiles_m"}, "reads 8 strips"
@@ -192,6 +204,12 @@ ANSWERS = {
         ),
         wrong("bias after gelu", {"gelu(acc + bias)": "gelu(acc) + bias"}, "after gelu"),
         wrong("the result thrown away", {"acc = gelu(": "gelu("}, "plain a @ b"),
+        wrong("the bias never loaded", {"acc + bias": "acc + bias_ptr"}, "arrives as a pointer"),
+        wrong(
+            "all of the bias",
+            {"bias_ptr + cols, cols < n, other=0.0": "bias_ptr + tl.arange(0, n)"},
+            "cannot be m, n or k",
+        ),
         wrong("no gelu", {"gelu(acc + bias)": "acc + bias"}, "gelu is not applied"),
         wrong(
             "bias by row", {"bias_ptr + cols, cols < n": "bias_ptr + rows, rows < n"}, "along rows"
@@ -229,6 +247,7 @@ ANSWERS = {
         ),
         wrong("a row in tiles", {"store([top, left]": "store([tile_m, left]"}, "starts at [1, 0]"),
         wrong("a column in tiles", {"[start, left]": "[start, tile_n]"}, "multiple of 16 bytes"),
+        wrong("no list", {"[start, left]": "start, left"}, "The corner is one list"),
         wrong("column before row", {"[start, left]": "[left, start]"}, "The row comes first"),
         wrong(
             "b's block turned round",
@@ -254,6 +273,11 @@ ANSWERS = {
             {
                 LOOP: "range(first * tiles_m * tiles_n // step, (first + 1) * tiles_m * tiles_n // step)"
             },
+        ),
+        wrong(
+            "the launcher's count",
+            {"tiles_m * tiles_n, step": "tiles, step"},
+            "launcher's variables",
         ),
         wrong("no loop", {LOOP: "range(first, first + 1)"}, "never written"),
         wrong(
