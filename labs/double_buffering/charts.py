@@ -40,27 +40,35 @@ def _bars(record: Record) -> dict[str, Series]:
     for series in record.select("blocks"):
         if series.settings.get("blocks_per_sm", 1) in (2, 4):
             bars[f"serial, {series.name}"] = series
-    return bars | {name: record.one("chosen", name=name) for name in ("scale_shift", "XLA")}
+    return bars | {
+        "tuned": record.one("chosen", name="scale_shift"),
+        "XLA": record.one("chosen", name="XLA"),
+    }
 
 
 def slots(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
             for name, series in _bars(record).items():
-                colour = {"XLA": GREY, "scale_shift": GREEN}.get(name, BLUE)
+                colour = {"XLA": GREY, "tuned": GREEN}.get(name, BLUE)
                 speed = gigabytes_per_second(series)
                 bar = axes.barh(name, speed, 0.7, **shade(ORANGE if "serial" in name else colour))
                 axes.bar_label(bar, [f"{speed:,.0f}"], padding=3, size=9.5)
             axes.invert_yaxis()
             axes.set_xlabel("GB/s")
+            axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.margins(x=0.12)
 
     speeds = ", ".join(
         f"{name} {gigabytes_per_second(s):,.0f}" for name, s in _bars(runs[0]).items()
     )
+    tile = " or ".join(
+        dict.fromkeys(show(_bars(run)["serial"].settings["tile_bytes"], BYTES) for run in runs)
+    )
     return Chart(
         "Measured",
-        f"2x + 1 on {_size(runs)}, by the device clock. On a GPU, each SM has one block unless it "
+        f"2x + 1 on {_size(runs)}, by the device clock, counting bytes read and written. In all "
+        f"but the last two bars, tiles are {tile}, and each SM of a GPU has one block unless it "
         f"says otherwise. {provenance(runs)}",
         f"Bars of speed in GB/s: {speeds}.",
         3.4 * len(runs),
@@ -84,12 +92,13 @@ def tiles(runs: list[Record]) -> Chart:
             axes.axhline(peer, color=INK, ls="--", lw=1, label="XLA")
             logarithmic(axes, sizes)
             axes.set(xlabel="tile (KiB)", ylabel="GB/s", ylim=(0, 1.1 * axes.get_ylim()[1]))
+            axes.yaxis.set_major_formatter("{x:,.0f}")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 
     return Chart(
         "Measured",
-        f"2x + 1 on {_size(runs)} by the device clock, for tiles of several sizes. "
-        f"{provenance(runs)}",
+        f"2x + 1 on {_size(runs)} by the device clock, for tiles of several sizes, counting bytes "
+        f"read and written. On a GPU, each SM has one block. {provenance(runs)}",
         "The speeds of the serial and the double-buffered kernel against tile size, with XLA's.",
         0.3 + 2.9 * len(runs),
         draw,
@@ -123,12 +132,14 @@ def five_ways(runs: list[Record]) -> Chart:
                 axes.set_yticks(range(5), METHODS)
                 axes.set(xlabel=f"µs for {show(nbytes, BYTES)}", ylim=(4.6, -0.6))
                 axes.margins(x=0.25)
+                axes.xaxis.set_major_formatter("{x:,.0f}")
             row[0].set_title(record.title)
             part.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
     return Chart(
         "Measured",
-        f"2x + 1 by the five timing methods. Bars are medians. {provenance(runs)}",
+        "2x + 1 by the five timing methods. The alternating rounds use the host clock. Bars are "
+        f"medians, and shorter is faster. {provenance(runs)}",
         "Bars for the time of one call, by each of five methods, with a panel for each size.",
         3.8 * len(runs),
         draw,

@@ -76,7 +76,7 @@ def _timelines(
 
 def serial_loop() -> Chart:
     return _timelines(
-        {"One slot for each side": Pipeline(256, 1, 1)},
+        {"Serial": Pipeline(256, 1, 1)},
         3,
         "Three tiles of 256 KiB. An empty box is a copy's fixed cost, and a filled one is its "
         "bytes moving. Only one thing ever happens at a time.",
@@ -107,7 +107,7 @@ def two_slots() -> Chart:
 
     return Chart(
         "Drawn",
-        "Four tiles take turns in two slots. Tile t is always in slot t % 2.",
+        "Four tiles take turns in two slots. Tile i is always in slot i % 2.",
         "In each turn the core uses one slot while the next tile arrives in the other, and then "
         "they change places.",
         1.9,
@@ -130,7 +130,7 @@ def three_loops() -> Chart:
 
 
 def published() -> Chart:
-    names = ["serial", "input slots", "both", "both, 512 KiB", "both, 1 MiB"]
+    names = ["serial", "two input slots", "both sides", "both, 512 KiB", "both, 1 MiB"]
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()

@@ -38,7 +38,7 @@ EXERCISES = (
         budget=budgets.two_tiles,
         hints=(
             "Each turn is the last exercise again, on one tile of the array.",
-            "`pl.ds` takes a first row and a number of rows. Tile t begins at row `t * rows`, in "
+            "`pl.ds` takes a first row and a number of rows. Tile i begins at row `i * rows`, in "
             "x and in y.",
             "`pl.ds(tile * rows, rows)` in both functions. In the loop, `load(tile).start()` and "
             "`load(tile).wait()`, and the same for `store`.",
@@ -76,7 +76,7 @@ EXERCISES = (
         budget=budgets.both_ways,
         hints=(
             "A store can run until its slot is about to be written again.",
-            "Tile t has the slot that tile t − 2 had. The first two turns have nothing to wait "
+            "Tile i has the slot that tile i − 2 had. The first two turns have nothing to wait "
             "for, and the last two stores have no later turn to wait for them. There may be only "
             "one tile.",
             "Before the compute, `store(tile - 2).wait()` under `@pl.when(tile >= 2)`. After the "

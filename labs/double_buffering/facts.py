@@ -41,15 +41,15 @@ def _pipelines() -> dict[str, str]:
     bandwidth = 1e9 * gigabytes_per_second(xla)
     return {
         "gpu": record.label,
-        "serial": show(serial.median, TIME),
-        "double": show(double.median, TIME),
+        "serial": f"{gigabytes_per_second(serial):,.0f} GB/s",
+        "double": f"{gigabytes_per_second(double):,.0f} GB/s",
         "double_gain": f"{compare(serial.seconds, double.seconds).ratio:.2f}",
         "small_tile_gain": f"{small[0] / small[1]:.1f}",
         "of_xla": f"{compare(xla.seconds, ours.seconds).ratio:.2f}×",
         "fixed": f"{1e6 * fixed:.1f} µs",
         "bandwidth": f"{bandwidth / 1e12:.1f} TB/s",
         "in_flight": f"{fixed * bandwidth / SMS / 1024:.0f} KiB",
-    }
+    } | {f"turn_{kib}": f"{1e6 * turns[kib * 1024]:.2f} µs" for kib in (2, 4, 8, 16)}
 
 
 def _five_ways() -> dict[str, str]:

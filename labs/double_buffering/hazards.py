@@ -42,7 +42,10 @@ def _fault(seen: Seen, event: Event, flying: list[Copy]) -> str:
             )
         case "sizes differ":
             source, target = (describe(seen, event[side]) for side in ("source", "target"))
-            return f"This copies {source} to {target}, and they are not the same size."
+            return (
+                f"This copies {source} to {target}, and they are not the same size. `pl.ds` takes "
+                "a start and a size, not an end, and a copy fills or empties one whole slot."
+            )
         case "outside":
             return _out_of_bounds(seen, event)
     return f"The kernel was stopped after {len(seen['events']):,} copies, waits and accesses."

@@ -12,6 +12,14 @@ _TRACED = (
     "Python cannot test, count or slice with a value that is known only on the chip, such as "
     "`tile`. Use `@pl.when` for `if`, `pl.loop` for `for`, and `pl.ds(start, size)` for a slice."
 )
+_ON_THE_COPY = (
+    "`start()` and `wait()` belong to the copy that `make_async_copy` returns, and not to its "
+    "semaphore or its buffer."
+)
+_WHEN = (
+    "`@pl.when(condition)` goes on a function with no arguments, and calls it for you. The "
+    "function can use `tile` as it is."
+)
 KNOWN_CRASHES = {
     "TracerBoolConversionError": _TRACED,
     "TracerIntegerConversionError": _TRACED,
@@ -21,11 +29,18 @@ KNOWN_CRASHES = {
     "`Ref`, and `ref.at[...]` is part of one. To fill one, write `ref[...] =`, and not `ref =`.",
     "Out of bound slice": "Out of bounds: this goes past the end of an array. There is no tile "
     "after the last one, and there may be fewer tiles than slots.",
+    "has no attribute wait": _ON_THE_COPY,
+    "has no attribute start": _ON_THE_COPY,
+    "arguments should be callable": _WHEN,
+    "to match block_shape": "An index map returns a block's number along every axis of the "
+    "array: one down, and one across.",
 }
 
 
 def explain(case: Case, failure: Failure) -> str | None:
     said = f"{failure.kind} {failure.message}"
+    if "turn.<locals>." in said and "required positional argument" in said:
+        return _WHEN
     return next((text for sign, text in KNOWN_CRASHES.items() if sign in said), None)
 
 
@@ -92,7 +107,18 @@ def _require_every_row(case: Case, seen: Seen) -> None:
     said = f"{(~stored).sum()} rows of y were never stored, starting at row {first}."
     if left_over and first == len(stored) - left_over:
         raise Mistake(f"{said} They are the last tile, which is not full. Round the grid up.")
+    if (tops := _tops(seen))[:2] == [0, 1]:
+        raise Mistake(
+            f"{said} Your stores begin at rows {tops}, so they overlap. "
+            "`pl.ds` counts in rows, and not in tiles."
+        )
     raise Mistake(f"{said} Every tile needs a turn, and each turn must store to its own rows.")
+
+
+def _tops(seen: Seen) -> list[int]:
+    """The first row of each store to y."""
+    targets = [event["target"] for event in seen["events"] if "target" in event]
+    return sorted({int(target["box"][0][0]) for target in targets if target["buffer"] == "y"})
 
 
 def tile_size(case: Case, seen: Seen) -> None:
@@ -109,7 +135,7 @@ def tile_size(case: Case, seen: Seen) -> None:
             why = f"In VMEM, a row of {width} takes as much room as a row of {padded}."
         raise Mistake(f"{said} The buffers would need {show(16 * rows * padded, BYTES)}. {why}")
     if rows % 8:
-        raise Mistake(f"{said} VMEM is laid out in blocks of 8×128, so use a multiple of 8.")
+        raise Mistake(f"{said} VMEM is laid out in patches of 8×128, so use a multiple of 8.")
     if height % rows:
         raise Mistake(f"{said} Tiles of that size would leave {height % rows:g} rows over.")
     raise Mistake(f"{said} That fits, but so does {case.expected}, which makes fewer copies.")

@@ -12,7 +12,7 @@ FIXED, PER_KIB = 450, 1.08  # the chapter's round figures, midway between a load
 
 
 def _tile(kib: int) -> tuple[int, int]:
-    """T and C: the cycles to move it, and to compute it."""
+    """The cycles to move it, and to compute it."""
     return round(PER_KIB * kib), round(cost.PER_KIB["compute"] * kib)
 
 
@@ -39,8 +39,9 @@ def serial_cycles(draw: Draw) -> Derivable:
     tiles, (moving, compute) = 32768 // rows, _tile(rows // 2)
     turn = 2 * (FIXED + moving) + compute
     return Derivable(
-        f"The serial loop goes through f32[32768,128] in tiles of {rows:,} rows. For that size, "
-        f"T = {moving:,} and C = {compute}. How many cycles does it take?",
+        f"The serial loop goes through f32[32768,128] in tiles of {rows:,} rows. Such a tile "
+        f"takes {moving:,} cycles to move, after the fixed cost, and {compute} to compute. How "
+        "many cycles does the whole loop take?",
         COUNT,
         tiles * turn,
         f"There are 32,768 / {rows:,} = {tiles} tiles. A turn is two copies and the compute: "
@@ -58,8 +59,9 @@ def turn_cycles(draw: Draw) -> Derivable:
     kib = draw(512, 64, 128, 1024, 2048)
     moving, compute = _tile(kib)
     return Derivable(
-        f"Tiles are {show(kib * 1024, BYTES)}, for which T = {moving:,} and C = {compute}. With "
-        "the next load started before the compute, how many cycles does a turn take?",
+        f"A tile of {show(kib * 1024, BYTES)} takes {moving:,} cycles to move, after the fixed "
+        f"cost, and {compute} to compute. With the next "
+        "load started before the compute, how many cycles does a turn take?",
         COUNT,
         FIXED + 2 * moving,
         f"Nothing moves for the first 450 cycles. Then the load begins to move, and the store "
@@ -122,8 +124,9 @@ def loads_in_flight(draw: Draw) -> Derivable:
     moving, _ = _tile(kib)
     exact = (FIXED + moving) / (2 * moving)
     return Derivable(
-        f"Tiles are {kib} KiB, for which T = {moving}. By Little's law, what is the least number "
-        "of loads in flight that could keep the bandwidth busy all the time?",
+        f"A tile of {kib} KiB takes {moving} cycles to move, after the fixed cost. By Little's "
+        "law, what is the least number of loads in flight that "
+        "could keep the bandwidth busy all the time?",
         COUNT,
         math.ceil(exact),
         f"A tile uses the bandwidth for 2 × {moving} = {2 * moving} cycles, so a load must arrive "
@@ -156,14 +159,15 @@ def overlap_gain(draw: Draw) -> Derivable:
     moving, compute = _tile(4 * rows)[0], 16 * rows
     copies = 2 * (FIXED + moving)
     return Derivable(
-        f"w is 1024×1024, and a tile of x is {rows} rows, so T = {moving:,} and C = {compute:,}. "
-        "Over many tiles, how many times faster than the serial loop is double buffering on both "
-        "sides?",
+        f"w is 1024×1024, and a tile of x is {rows} rows. It takes {moving:,} cycles to move, "
+        f"after the fixed cost, and {compute:,} to compute. Over many tiles, how many times faster "
+        "than the serial loop is double buffering on both sides?",
         RATIO,
         (copies + compute) / compute,
         f"A serial turn is 2 × (450 + {moving:,}) + {compute:,} = {copies + compute:,} cycles. "
         f"Overlapped, the copies need 450 + 2 × {moving:,} = {copies - FIXED:,}, which is less "
-        f"than C, so a turn is just {compute:,}. The ratio is {(copies + compute) / compute:.2f}.",
+        f"than the compute, so a turn is just {compute:,}. The ratio is "
+        f"{(copies + compute) / compute:.2f}.",
         slips=[
             ((copies + compute) / (copies - FIXED), "A turn cannot be shorter than its compute."),
             (compute / (copies + compute), "That is the new time over the old. Turn it over."),

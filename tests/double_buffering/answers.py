@@ -37,6 +37,8 @@ ANSWERS = {
             },
         ),
         wrong("never started", {"    store.start()\n": ""}, "This wait can never return"),
+        wrong("waits on the semaphore", {"load.wait()": "loaded.wait()"}, "belong to the copy"),
+        wrong("starts the buffer", {"store.start()": "y_vmem.start()"}, "belong to the copy"),
         wrong("sends the input", {"(y_vmem, y_hbm": "(x_vmem, y_hbm"}, "y is a copy of x"),
         wrong("backwards", {"(y_vmem, y_hbm": "(y_hbm, y_vmem"}, "from, and then to"),
         wrong("reads HBM", {"2 * x_vmem[...]": "2 * x_hbm[...]"}, "cannot read or write HBM"),
@@ -60,7 +62,12 @@ ANSWERS = {
                 "def scale_shift": "from functools import partial\n@partial(jax.jit, static_argnums=1)\ndef scale_shift",
             },
         ),
-        wrong("tile for row", {"tile * rows": "tile"}, "never stored"),
+        wrong("tile for row", {"tile * rows": "tile"}, "counts in rows, and not in tiles"),
+        wrong(
+            "an end for a size",
+            {"x_hbm.at[pl.ds(tile * rows, rows": "x_hbm.at[pl.ds(0, 2 * rows"},
+            "a start and a size",
+        ),
         wrong(
             "always loads the first",
             {"x_hbm.at[pl.ds(tile * rows": "x_hbm.at[pl.ds(0"},
@@ -117,6 +124,12 @@ ANSWERS = {
             "a slot for each tile",
             {"x_vmem[tile % 2]": "x_vmem[tile]"},
             "has 2 slots, and this uses slot 2",
+        ),
+        wrong("an argument under when", {"load_next()": "load_next(tile)"}, "with no arguments"),
+        wrong(
+            "a call for a function",
+            {NEXT: "        pl.when(tile + 1 < tiles)(load(0).start())\n"},
+            "calls it for you",
         ),
         wrong("no slot chosen", {"x_vmem[tile % 2]": "x_vmem[...]"}, "different shapes"),
         wrong(
@@ -222,6 +235,7 @@ ANSWERS = {
             {"(step, 0)": "(step + 1, 0)"},
             "asks for block (3, 0) of `x`, which has 3×1 blocks",
         ),
+        wrong("one number", {"(step, 0)": "step"}, "along every axis"),
         wrong("the wrong axis", {"(step, 0)": "(0, step)"}, "asks for block (0, 1)"),
         wrong(
             "rounds down", {"pl.cdiv(x.shape[0], rows)": "x.shape[0] // rows"}, "Round the grid up"

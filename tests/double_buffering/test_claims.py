@@ -65,3 +65,18 @@ def test_the_host_clock_shows_a_lead_that_is_not_there():
             for method in ("host clock", "device clock")
         )
         assert device / host == pytest.approx(0.1, abs=0.03)
+
+
+def test_at_1_gib_the_host_adds_far_more_than_a_launch_to_both():
+    for name in ("XLA", "Pallas"):
+        host, device, loop, launch = (
+            FIVE_WAYS.one("five_ways", name=name, method=method, bytes=nbytes).median
+            for method, nbytes in (
+                ("host clock", 2**30),
+                ("device clock", 2**30),
+                ("loop difference", 2**30),
+                ("host clock", 2**24),
+            )
+        )
+        assert host - device > 3 * launch
+        assert loop == pytest.approx(device, rel=0.02)
