@@ -77,13 +77,13 @@ def memory(runs: list[Record]) -> Chart:
                 sizes = [each.settings["bytes"] / 2**30 for each in found]
                 axes.plot(lengths, sizes, style, color=colour, label=label)
             logarithmic(axes, lengths, y=True)
-            axes.set(xlabel="length", ylabel="peak GiB")
+            axes.set(xlabel="length", ylabel="memory, GiB")
             axes.legend(loc="center right")
 
     return Chart(
         "Measured",
-        f"Memory beyond the inputs, with the output counted. There are {_sizes(gpus[0])}. "
-        f"{provenance(gpus)}",
+        "The most memory in use at once, with the output counted and the inputs not. There are "
+        f"{_sizes(gpus[0])}. {provenance(gpus)}",
         "With the number of tokens fixed, the memory of the three lines doubles when the length "
         "does. The kernel's is flat, and far lower.",
         2.8 * len(gpus),
@@ -105,7 +105,7 @@ def blocks(runs: list[Record]) -> Chart:
                 )
             axes.invert_yaxis()
             axes.margins(x=0.1)
-            axes.set_xlabel("TFLOP/s")
+            axes.set(xlabel="TFLOP/s", ylabel="queries × keys in a block")
 
     return Chart(
         "Measured",

@@ -41,8 +41,8 @@ def shapes() -> Chart:
 
     return Chart(
         "Drawn",
-        "One head with 2,048 tokens and a head size of 128, to scale. What goes in and what comes "
-        "out are the four thin strips.",
+        "One head with s = 2,048 tokens and d = 128, to scale. What goes in and what comes out are "
+        "the four thin strips.",
         "Two large squares, the scores and the weights, with thin strips for Q, K, V and O along "
         "their edges. Each square is sixteen times the size of a strip.",
         3.0,

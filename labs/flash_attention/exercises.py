@@ -3,7 +3,7 @@
 from functools import partial
 
 from labs.flash_attention import cases, costs, drawings, kernel_judges, questions, softmax_judges
-from labs.kit.attention_checks import explain, traffic
+from labs.kit.attention_checks import traffic
 from labs.kit.exercise import Case, Exercise, Seen, Slip
 
 
@@ -34,8 +34,8 @@ def _against_naive(case: Case, seen: Seen) -> dict[str, str]:
     return traffic(case, seen) | {"moved by the three lines of PyTorch": f"{naive:,}"}
 
 
-_in_pytorch = partial(Exercise, has_kernel=False, explain=explain)
-_in_triton = partial(Exercise, counts=traffic, explain=explain)
+_in_pytorch = partial(Exercise, has_kernel=False, explain=softmax_judges.explain_maximum)
+_in_triton = partial(Exercise, counts=traffic, explain=kernel_judges.explain_blocks)
 
 EXERCISES = (
     _in_pytorch(

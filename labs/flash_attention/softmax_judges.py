@@ -2,10 +2,26 @@
 
 import numpy as np
 
-from labs.kit.attention_checks import compare, qkv, scores_of, softmax
+from labs.kit.attention_checks import compare, explain, qkv, scores_of, softmax
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 
 FLOAT32_SLACK = 1e-5
+
+
+def explain_maximum(case: Case, failure: Failure) -> str | None:
+    """Python and PyTorch have several ways to take a maximum, and they are easily mixed up."""
+    if "return_types.max" in failure.message:
+        return (
+            f"{failure.message} Along an axis, `max` returns both the values and their places. "
+            "`amax` returns the values alone."
+        )
+    if "Boolean value of Tensor" in failure.message:
+        return (
+            f"{failure.message} Python's `max` and `if` make one choice for a whole tensor. "
+            "`torch.maximum` takes the larger of each pair of entries."
+        )
+    return explain(case, failure)
 
 
 def chunks(case: Case, seen: Seen) -> None:

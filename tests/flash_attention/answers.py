@@ -77,6 +77,7 @@ ANSWERS = {
         right("max with values", {PEAK: "scores.max(-1).values[:, None]"}),
         right("in place", {"torch.exp(scores - peak)": "scores.sub_(peak).exp_()"}),
         wrong("one maximum", {PEAK: "scores.max()"}, "its own maximum"),
+        wrong("values and places", {"amax": "max"}, "the values alone"),
         wrong("the mean", {"amax": "mean"}, "still large enough to overflow"),
         wrong("no keepdim", {PEAK: "scores.amax(dim=1)"}, "keepdim=True"),
         wrong("down the columns", {"dim=1": "dim=0"}, "it is the rows that should"),
@@ -125,6 +126,7 @@ ANSWERS = {
             {"torch.maximum(peak, scores.amax(dim=1))": "scores.amax(dim=1)"},
             "Keep the largest so far",
         ),
+        wrong("Python's max", {"torch.maximum": "max"}, "each pair of entries"),
         wrong("backwards", {"peak - new_peak": "new_peak - peak"}, "check the order"),
         wrong("columns shrunk", {"shrink[:, None]": "shrink"}, "not its rows"),
         wrong("the old peak", {"return new_peak": "return peak"}, "Return the new peak"),
@@ -137,6 +139,11 @@ ANSWERS = {
         ),
         right("a large negative", {'scores, float("-inf"))': "scores, -1e30)"}),
         wrong("no edge", {EDGE: ""}, "Keys past the end were given weight"),
+        wrong(
+            "assigned to",
+            {EDGE: '        scores[:, cols >= keys] = float("-inf")\n'},
+            "Make a new one",
+        ),
         wrong("zero at the edge", {'scores, float("-inf"))': "scores, 0.0)"}, "Keys past the end"),
         wrong(
             "one key too many",
@@ -195,6 +202,7 @@ ANSWERS = {
     "grouped_heads": [
         right("multiply first", {KV_HEAD: "head * kv_heads // heads"}),
         wrong("in turn", {KV_HEAD: "head % kv_heads"}, "take turns"),
+        wrong("true division", {KV_HEAD: "head / (heads / kv_heads)"}, "Divide with `//`"),
         wrong("the first head", {KV_HEAD: "0"}, "the first head"),
         wrong("by the wrong count", {KV_HEAD: "head // kv_heads"}, "must be less than it"),
         wrong(

@@ -75,3 +75,18 @@ def test_the_best_block_is_not_the_tallest_and_two_of_it_fit_on_an_sm():
             attention(x, x, x, x, {"BLOCK_Q": side, "BLOCK_K": side, "num_warps": warps})
     small, large = (kernel.metadata.shared for kernel in kernels)
     assert 2 * small <= MAX_SHARED_BYTES[90] < 2 * large
+
+
+def test_the_leap_at_64_queries_comes_with_hoppers_own_instruction():
+    pytest.importorskip("triton")
+    from labs.flash_attention.solutions.grouped_heads import attention
+    from tests.kernels.compiling import compiling_for
+
+    times = {each.name: each.median for each in RECORD.select("tiles")}
+    assert times["32×64"] > 2 * times["64×64"]
+    x = torch.empty(1, 256, 16, 128, dtype=torch.float16)
+    with compiling_for(90) as kernels:
+        for rows, warps in ((32, 2), (64, 4)):
+            attention(x, x, x, x, {"BLOCK_Q": rows, "BLOCK_K": 64, "num_warps": warps})
+    short, tall = (kernel.asm["ptx"] for kernel in kernels)
+    assert "wgmma" not in short and "wgmma.mma_async.sync.aligned.m64" in tall
