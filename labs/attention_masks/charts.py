@@ -35,7 +35,7 @@ def _about(record: Record) -> str:
     batches = " and ".join(map(str, sorted({each["batch"] for each in timed_rows(record)})))
     return (
         f"On {record.label}, {row['timed']}: {row['pattern']} mask, batch {batches}, "
-        f"{row['nheads_q']} and {row['nheads_kv']} heads, {row['dtype']}."
+        f"{row['nheads_q']} query and {row['nheads_kv']} key heads, {row['dtype']}."
     )
 
 

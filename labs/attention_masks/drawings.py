@@ -127,7 +127,7 @@ def gains() -> Chart:
         bars = axes.barh(rows + 0.19, visited, 0.36, label="tiles visited", **STYLES[PARTIAL])
         axes.bar_label(bars, [f"{100 / share:.1f}×" for share in visited], padding=4)
         axes.set_yticks(rows, tiles.PATTERNS)
-        axes.set(xlabel="%", xlim=(0, 112), ylim=(len(rows) - 0.5, -0.5))
+        axes.set(xlabel="% of the whole matrix", xlim=(0, 112), ylim=(len(rows) - 0.5, -0.5))
         figure.legend(loc="outside upper center", ncols=2)
 
     return Chart(

@@ -161,6 +161,7 @@ EXERCISES = (
         cases=cases.spans,
         judge=mask_judges.spans,
         budget=mask_judges.no_matrix,
+        explain=mask_judges.explain_spans,
         counts=_span_size,
         picture=drawings.learners_spans,
         hints=(

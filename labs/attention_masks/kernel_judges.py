@@ -80,7 +80,8 @@ def empty_rows(case: Case, seen: Seen) -> None:
     if (broken & sees).any():
         raise Mistake(
             f"Row {(broken & sees).argmax()} has keys to see, and is NaN. While it has seen none "
-            "its peak is −∞, and −∞ − (−∞) is NaN."
+            "its peak is −∞, and −∞ − (−∞) is NaN. Start the peak at a finite number: in fp32, "
+            "anything much below −3.4e38 rounds to −∞."
         )
     if (blank & sees).any():
         raise Mistake(
@@ -126,6 +127,13 @@ def only_needed_tiles(case: Case, seen: Seen) -> str:
     states = case.inputs["states"]
     visits, reads = accesses(seen, "load", "k"), accesses(seen, "load", "mask")
     needed, partial = int((states != EMPTY).sum()), int((states == PARTIAL).sum())
+    blocks = [each for each in accesses(seen, "load", "states") if each["count"] > 1]
+    if blocks and (len(visits) > needed or len(reads) > partial):
+        raise Mistake(
+            f"This loads a block of {blocks[0]['count']} states, and an `if` can test only one "
+            "number. Find this program's row from `tl.program_id(0)`, since `rows` is a block.",
+            blocks[0]["line"],
+        )
     for loads in (visits, accesses(seen, "load", "v")):
         if len(loads) > needed:
             raise Mistake(

@@ -4,6 +4,7 @@ import numpy as np
 
 from labs.attention_masks import tiles
 from labs.attention_masks.tiles import EMPTY, FULL, PARTIAL
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 
 NAMES = {EMPTY: "EMPTY", PARTIAL: "PARTIAL", FULL: "FULL"}
@@ -88,6 +89,17 @@ def spans(case: Case, seen: Seen) -> None:
         f"In `{rule}`, query {query} should have first = {want_first[query]} and stop = "
         f"{want_stop[query]}, and has {first[query]} and {stop[query]}. {why}".strip()
     )
+
+
+def explain_spans(case: Case, failure: Failure) -> str | None:
+    if "Boolean value of Tensor" in failure.message:
+        return (
+            f"{failure.message} Python's `max` and `if` make one choice for a whole tensor. "
+            "`x.clamp(min=0)` works entry by entry."
+        )
+    if "should be a tensor, and it is a" in failure.message:
+        return f"{failure.message} Every query needs an entry, even if all are the same."
+    return None
 
 
 def no_matrix(case: Case, seen: Seen) -> str:

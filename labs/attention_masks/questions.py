@@ -88,7 +88,7 @@ def random_half(draw: Draw) -> Empirical:
         "empty tile. How many times as fast is it with this mask as with none?",
         RATIO,
         1,
-        "A tile has 16,384 scores, so the chance that one is empty is 1 in 2 to that power. "
+        "A 128×128 tile is empty only if 16,384 coin tosses all fall the same way. "
         "Nothing is skipped, and the best to hope for is 1×, if masking itself is free.",
         "peers",
         _random_over_none,

@@ -84,6 +84,7 @@ ANSWERS = {
             {'scores, float("-inf"))': "scores, -1e9)"},
             "a mix of the hidden values",
         ),
+        wrong("too low for fp32", {START: "-3.5e38, tl.float32"}, "rounds to −∞"),
         wrong("a peak of 0", {START: "0.0, tl.float32"}, "lower than your starting peak"),
         wrong("the library", {"    grid = (": LIBRARY + "    grid = ("}, "No kernel of yours"),
     ],
@@ -118,6 +119,11 @@ ANSWERS = {
             {"state != EMPTY": "True", "state == PARTIAL": "state != FULL"},
             "before any load",
         ),
+        wasteful(
+            "a block of states",
+            {STATE: "rows // BLOCK_Q * tiles_across + start // BLOCK_K"},
+            "only one number",
+        ),
         wasteful("every mask read", {"state == PARTIAL": "True"}, "only 2 are PARTIAL"),
         wrong(
             "continue",
@@ -142,6 +148,12 @@ ANSWERS = {
         ),
         wrong("a wide window", {"size + 1": "size"}, "one of the `size`"),
         wrong("not clamped", {".clamp(min=0)": ""}, "goes down to -2"),
+        wrong("Python's max", {WINDOW: "max(query - size + 1, 0), query + 1"}, "entry by entry"),
+        wrong(
+            "one stop for all",
+            {"torch.full_like(query, real)": "real"},
+            "Every query needs an entry",
+        ),
         wrong("the last key", {"clamp(min=0), query + 1": "clamp(min=0), query"}, "as in a slice"),
         wrong(
             "ends for starts",

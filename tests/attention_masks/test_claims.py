@@ -5,6 +5,7 @@ import numpy as np
 from labs.attention_masks import LAB, questions, tiles
 from labs.attention_masks.charts import timed_rows
 from labs.attention_masks.drawings import kept_and_visited
+from labs.kit.measure.operations import operations
 from labs.kit.measure.records import shipped
 from labs.kit.questions import Draw
 
@@ -48,6 +49,10 @@ def test_tiles_that_are_counted_by_hand():
         assert 128 * (band != tiles.EMPTY).sum() == keys
     assert all(kept_and_visited(name)[1] < 1 / 5 for name in ("documents", "window"))
     assert kept_and_visited("random")[1] == 1
+
+
+def test_the_operations_for_each_byte_of_a_mask_of_bools():
+    assert operations(1, 128, 1, 64) / 128**2 == 256
 
 
 def test_the_rows_that_an_infinite_peak_spoils():
