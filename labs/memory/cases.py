@@ -10,6 +10,8 @@ from labs.memory import architecture, footprint
 from labs.memory.footprint import GIB, Plan
 from labs.memory.parameters import count_parameters
 
+POWER = "In Python, a power is written `2**30`. `^` is another operator."
+
 
 def _between(rng: Generator, low: float, high: float) -> int:
     return int(rng.integers(int(low), int(high)))
@@ -29,6 +31,7 @@ def weights(rng: Generator) -> list[Case]:
             (right * GIB / 1e9, "That is in GB. A GiB is 2³⁰ bytes, which is 7% more than 10⁹."),
             (right * share, "That is the active parameters. The next token may use any expert."),
             (right * ranks, "That is the whole model. The ranks share it."),
+            (right * GIB / (2 ^ 30), POWER),
             (right * 1024, "That is in MiB, or 2²⁰ bytes."),
             (right * 2 / bytes_each, "A parameter is not always 2 bytes: use `bytes_each`."),
             (int(right), "Do not round down: use `/`, and not `//`."),
@@ -67,11 +70,13 @@ def llama_parameters(rng: Generator) -> list[Case]:
             (right + 2 * narrower, "The key and value matrices have only `kv_heads` heads each."),
             (right + narrower, "The value matrix is as narrow as the key matrix."),
             (right - 2 * narrower, "The query and output matrices still have all the heads."),
+            (right - rows * model.width, "Attention has a fourth matrix, for its output."),
             (right + table, "A tied output layer is the embedding's own matrix. Count it once."),
             (right - table, "This model is not tied, so its output layer is a second table."),
             (right - 2 * rows, "Each layer's two norms have a scale for each column."),
         ]
-        return Case(label, {"config": config}, Expected(right, slips))
+        toy = "Try your code on the chapter's toy model, and compare each piece with its table."
+        return Case(label, {"config": config}, Expected(right, slips, toy))
 
     return [
         case("tied, with a key head for each query head", 1, True),
@@ -135,7 +140,8 @@ def peak(rng: Generator) -> list[Case]:
             (totals[-1], "That is the last step. The peak may come earlier."),
             (in_use(steps, frees_first=True)[-1], "That is what is left at the end, not the peak."),
         ]
-        return Case(label, {"steps": steps}, Expected(max(totals), slips))
+        own_size = "A freed tensor gives back the bytes that it was made with. Keep them by name."
+        return Case(label, {"steps": steps}, Expected(max(totals), slips, own_size))
 
     forward: list[tuple[str, list[str]]] = [(f"h{n}", []) for n in range(4)]
     loss = [("logits", []), ("logits' grad", ["logits"]), ("g3", ["logits' grad", "h3"])]
@@ -213,6 +219,7 @@ def shards(rng: Generator) -> list[Case]:
                 right + layer,
                 "That is a layer too many. Only the first `layers % pipeline` get one more.",
             ),
+            (right - own * norm, "Each layer has two norms."),
             (right - norm, "The last stage also has the last norm."),
             (
                 right - table // tensor - is_last * norm,
@@ -227,7 +234,8 @@ def shards(rng: Generator) -> list[Case]:
         }
         inputs = {"model": model, "tensor": tensor, "pipeline": pipeline, "stage": stage}
         label = f"{layers} layers, tensor={tensor}, stage {stage} of {pipeline}"
-        return Case(label, inputs, Expected(right, slips))
+        pieces = "Count this stage's layers first, and then what it has of the model's two ends."
+        return Case(label, inputs, Expected(right, slips, pieces))
 
     return [
         case(*sizes)

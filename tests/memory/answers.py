@@ -8,6 +8,8 @@ ANSWERS = {
     "weights": [
         right("by steps of 1024", {"/ ranks / 2**30": "/ 1024 / 1024 / 1024 / ranks"}),
         wrong("GB", {"2**30": "1e9"}, "That is in GB"),
+        wrong("a caret", {"2**30": "2^30"}, "a power is written"),
+        wrong("a caret in brackets", {"2**30": "(2^30)"}, "a power is written"),
         wrong("active", {"return total": "return active"}, "active parameters"),
         wrong("all ranks", {" / ranks": ""}, "whole model"),
         wrong("always 16 bits", {"* bytes_each": "* 2"}, "not always 2 bytes"),
@@ -26,6 +28,8 @@ ANSWERS = {
         ),
         wrong("no gate", {"3 * width": "2 * width"}, "three matrices"),
         wrong("full keys", {"kv_heads * head_size": "width"}, "only `kv_heads` heads"),
+        wrong("no output matrix", {"2 * width * width": "width * width"}, "a fourth matrix"),
+        wrong("a square MLP", {"width * mlp_width": "width * width"}, "the chapter's toy model"),
         wrong("never tied", {"tables * ": "2 * "}, "Count it once"),
         wrong("always tied", {"tables * ": ""}, "not tied"),
         wrong("no norms", {" + 2 * width  #": "  #"}, "two norms"),
@@ -48,6 +52,11 @@ ANSWERS = {
         wrong("frees first", {NOTE + FREE: FREE + NOTE}, "freed after the output"),
         wrong("never frees", {FREE: ""}, "everything ever made"),
         wrong("frees one", {'step["frees"]': 'step["frees"][:1]'}, "more than one tensor"),
+        wrong(
+            "frees the step's own size",
+            {"del alive[name]": 'alive[name] -= step["bytes"]'},
+            "the bytes that it was made with",
+        ),
         wrong("the largest", {"sum(alive": "max(alive"}, "largest tensor"),
         wrong("the last", {"max(most, sum(alive.values()))": "sum(alive.values())"}, "last step"),
     ],
@@ -115,6 +124,8 @@ ANSWERS = {
             {"matrices // tensor + 2 * norm": "(matrices + 2 * norm) // tensor"},
             "Norms are not split",
         ),
+        wrong("one norm in a layer", {"+ 2 * norm": "+ norm"}, "two norms"),
+        wrong("all the layers", {"layers // pipeline": "2 * layers"}, "this stage's layers first"),
         wrong("whole tables", {"table // tensor": "table"}, "tables are split"),
         wrong(
             "first or last",
