@@ -96,8 +96,8 @@ def all_gather(case: Case, seen: Seen) -> None:
                 continue
             times = _ingredients(arrays, got, arrays[chunk, chunk], rank, chunk)
             raise Mistake(
-                f"Chunk {chunk} should be {letter(chunk)}{chunk} everywhere, and on rank {rank} it "
-                f"is {spelled(times)}. {NOTATION} {_what_came(times, rank, chunk)}"
+                f"Chunk {letter(chunk)} should be {letter(chunk)}{chunk} everywhere, and on rank "
+                f"{rank} it is {spelled(times)}. {NOTATION} {_what_came(times, rank, chunk)}"
             )
 
 
@@ -107,7 +107,7 @@ def _what_came(times: np.ndarray, rank: int, chunk: int) -> str:
     if times[rank, chunk]:
         return "Nothing was ever received into it."
     if not times[:, chunk].any():
-        return "Receive into the same chunk that your neighbour sent."
+        return "Receive into the same chunk that your neighbour sent, and send that one next."
     return "A rank passed on a chunk before it had the right one. Begin with your own, and go down."
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from labs.ring_allreduce.costs import bus_factor
+from labs.roofline.chips import DATASHEETS
 
 VALUE_BYTES = 2
 
@@ -13,10 +14,10 @@ class Chip:
     bandwidth: float  # bytes a second out of it, in one direction
 
 
-# From the chapters on GPUs and TPUs of "How to Scale Your Model" (jax-ml/scaling-book).
+# The links and the TPU are from "How to Scale Your Model" (jax-ml/scaling-book).
 CHIPS = {
-    "H100, NVLink": Chip(990e12, 450e9),
-    "H100, one InfiniBand link": Chip(990e12, 50e9),
+    "H100, NVLink": Chip(DATASHEETS["H100"].peak, 450e9),
+    "H100, one InfiniBand link": Chip(DATASHEETS["H100"].peak, 50e9),
     "TPU v5p, one ICI ring": Chip(459e12, 2 * 90e9),  # a link each way round
 }
 

@@ -27,7 +27,10 @@ def fit(case: Case, seen: Seen) -> None:
         }
         why = next((text for text, value in known.items() if _near(got, value)), "")
         if not why and "noisy" in case.label:
-            why = "A small error in the largest time outweighs all the small sizes. Weight them."
+            why = (
+                "A small error in the largest time outweighs all the small sizes. Weight each "
+                "point by one over its time."
+            )
         said = show(got, TIME) if math.isfinite(got) else got
         raise Mistake(f"The latency is {show(latency, TIME)}, and you have {said}. {why}".strip())
     if not _near(got := seen["bandwidth"], bandwidth):

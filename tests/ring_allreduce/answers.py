@@ -186,7 +186,8 @@ ANSWERS = {
                 "np.polyfit(sizes, seconds, 1, w=1 / seconds)": "np.median((seconds / sizes)[-6:]), seconds[:4].mean()"
             },
         ),
-        wrong("unweighted", {", w=1 / seconds": ""}, "Weight them"),
+        wrong("unweighted", {", w=1 / seconds": ""}, "outweighs all the small sizes"),
+        wrong("weighted by the time", {"w=1 / seconds": "w=seconds"}, "one over its time"),
         wrong("all the latencies", {"intercept / messages": "intercept"}, "all 6 messages"),
         wrong("half a ring", {"2 * (ranks - 1)": "ranks - 1"}, "goes round twice"),
         wrong(

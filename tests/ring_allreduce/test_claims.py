@@ -47,5 +47,5 @@ def test_communication_is_most_of_a_small_step_and_little_of_a_large_one():
 
 
 def test_the_table_of_chips():
-    ratios = [round(chip.operations / chip.bandwidth) for chip in training.CHIPS.values()]
-    assert ratios == [2200, 19_800, 2550]
+    ratios = [chip.operations / chip.bandwidth for chip in training.CHIPS.values()]
+    assert [float(f"{ratio:.3g}") for ratio in ratios] == [2200, 19_800, 2550]

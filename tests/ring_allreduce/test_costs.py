@@ -52,7 +52,7 @@ def test_the_crossover_is_where_the_two_tie():
 def test_fsdp_sends_half_as_much_again_and_keeps_up_at_the_same_batch():
     chip = training.CHIPS["H100, NVLink"]
     tokens = training.critical_tokens(8, chip)
-    assert tokens == pytest.approx(7 / 8 * 2200)
+    assert tokens == pytest.approx(7 / 8 * 989e12 / 450e9)
 
     def seconds(tokens, sharded, overlap):
         return training.step_seconds(1e9, tokens, 8, chip, sharded, overlap)
