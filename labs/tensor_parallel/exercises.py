@@ -27,6 +27,7 @@ EXERCISES = (
         question=questions.weights_on_a_rank,
         cases=cases.split,
         judge=judges.split,
+        explain=judges.explain_split,
         counts=_weights_kept,
         picture=drawings.learners_shards,
         hints=(
@@ -65,6 +66,7 @@ EXERCISES = (
         question=questions.with_a_bias,
         cases=cases.bias,
         judge=judges.bias,
+        explain=judges.explain_bias,
         budget=judges.one_all_reduce,
         hints=(
             "`b1` has an entry for each hidden unit. `b2` has one for each entry of the output.",
@@ -84,6 +86,7 @@ EXERCISES = (
         question=questions.bytes_all_reduced,
         cases=cases.gated,
         judge=judges.gated,
+        explain=judges.explain_gated,
         budget=judges.one_all_reduce,
         hints=(
             "A rank's shard must look like a small `gate_up`: its gates, and then its ups.",

@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from labs.kit.attention_checks import scores_of, softmax
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.rank_checks import compare, is_close, only_these
+from labs.kit.rank_checks import compare, explain_ranks, is_close, only_these
 
 
 def _given(case: Case, *names: str) -> list[np.ndarray]:
@@ -62,6 +63,12 @@ def split(case: Case, seen: Seen) -> None:
         raise Mistake(f"The ranks have hidden units {owned}. Each unit needs exactly one owner.")
 
 
+def explain_split(case: Case, failure: Failure) -> str | None:
+    if failure.message.startswith("AssertionError"):
+        return "An `assert` raises an AssertionError. Use `raise ValueError(...)` in its place."
+    return None
+
+
 def _compare_all(seen: Seen, partials: np.ndarray, suspects: dict[str, np.ndarray]) -> None:
     for rank, own in enumerate(seen["ranks"]):
         usual = {
@@ -107,6 +114,17 @@ def bias(case: Case, seen: Seen) -> None:
     _compare_all(seen, _by_rank(_relu(x @ w1 + b1), w2, ranks) + b2 / ranks, suspects)
 
 
+def explain_bias(case: Case, failure: Failure) -> str | None:
+    hidden = len(case.inputs["b1"])
+    own = hidden // case.inputs["count"]
+    if {str(hidden), str(own)} <= set(re.findall(r"tensor [ab] \((\d+)\)", failure.message)):
+        return (
+            f"{failure.message} `b1` has an entry for all {hidden} hidden units, and this rank has "
+            f"only {own} of them. Take its slice."
+        )
+    return explain_ranks(case, failure)
+
+
 def gated(case: Case, seen: Seen) -> None:
     (x, gate_up, down), ranks = _given(case, "x", "w1", "w2"), case.inputs["count"]
     gate, up = np.split(x @ gate_up, 2, 1)
@@ -131,8 +149,21 @@ def gated(case: Case, seen: Seen) -> None:
                 f"column j + {hidden}."
             )
         if gates != rows:
-            raise Mistake(f"Rank {rank} has hidden units {gates}, and rows {rows} of `down`.")
+            raise Mistake(
+                f"Rank {rank} has hidden units {gates}, and rows {rows} of `down`. It needs the "
+                "same units from both."
+            )
     _compare_all(seen, partials, {})
+
+
+def explain_gated(case: Case, failure: Failure) -> str | None:
+    if "cannot be multiplied" in failure.message:
+        width, own = case.inputs["x"].shape[1], len(case.inputs["w2"]) // case.inputs["count"]
+        return (
+            f"{failure.message} `shard` should give {width}×{2 * own} of `gate_up` and "
+            f"{own}×{width} of `down`. To cut or join columns, `chunk` and `cat` need `dim=1`."
+        )
+    return explain_ranks(case, failure)
 
 
 def heads(case: Case, seen: Seen) -> None:

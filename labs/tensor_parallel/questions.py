@@ -100,7 +100,8 @@ def speed_up(draw: Draw) -> Empirical:
     talk = 2 * ring_cost(256 * 1024 * 4, 8, latency_us=100, bandwidth_gbs=1).time_us / 1e6
     return Empirical(
         "An MLP of width 1,024 with 4,096 hidden units does a forward and a backward pass on 256 "
-        "tokens, in fp32. How many times as fast is it on 8 CPU cores, split by gloo, as on one?",
+        "tokens, in fp32. How many times as fast is it on 8 CPU cores, split by gloo, as on one? "
+        "Take a core to do about 100 GFLOP/s, and gloo to be as in the last chapter.",
         RATIO,
         compute / (compute / 8 + talk),
         f"Guess 100 GFLOP/s for a core, and 100 µs and 1 GB/s for gloo. The six products take "

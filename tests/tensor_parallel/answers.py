@@ -20,6 +20,7 @@ ANSWERS = {
             {'f"{ranks} ranks cannot share {hidden} hidden units evenly"': '"bad size"'},
             "both numbers",
         ),
+        wrong("an assertion", {"raise ValueError(": "assert False, ("}, "in its place"),
         wrong("the wrong test", {"hidden % ranks": "ranks % hidden"}, "you refuse it"),
     ],
     "mlp": [
@@ -69,6 +70,7 @@ ANSWERS = {
             {"hidden @ w2": "hidden @ w2 + b2", "return y + b2": "return y"},
             "once per rank",
         ),
+        wrong("all of b1", {B1: "b1"}, "Take its slice"),
         wrong("the first of b1", {B1: "b1[:size]"}, "rank 0's part"),
         wrong("outside the ReLU", {f" + {B1}).relu()": f").relu() + {B1}"}, "belongs inside"),
         wrong("no b2", {"return y + b2": "return y"}, "`b2` is missing"),
@@ -83,6 +85,7 @@ ANSWERS = {
             {MINE: "gate_up.chunk(ranks, dim=1)[rank]"},
             "Cut gate and up apart",
         ),
+        wrong("joined by rows", {"[rank]], dim=1)": "[rank]])"}, "need `dim=1`"),
         wrong("swapped", {"gate, up = gate_up": "up, gate = gate_up"}, "are swapped"),
         wrong(
             "rank 0's ups",
