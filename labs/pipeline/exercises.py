@@ -121,6 +121,7 @@ EXERCISES = (
         question=questions.bubble_over_ideal,
         cases=cases.interleaved,
         budget=judges.as_interleaved,
+        explain=judges.explain_interleaved,
         hints=(
             "A microbatch takes `stages` slots to come round again. Fill them with other work.",
             "Take the microbatches in groups of `stages`. Put a whole group through one chunk, "

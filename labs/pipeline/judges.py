@@ -67,6 +67,8 @@ def accumulate(case: Case, seen: Seen) -> None:
         "Each loss is already a mean over its microbatch, and was divided by the rows again.": (
             each.sum(0) / rows
         ),
+        f"The gradient is {rows} times too large. A microbatch's share is its rows divided by the "
+        "whole batch's.": want * rows,
     }
     width = case.inputs["batch"].shape[1]
     suspects[f"It is {width} times too large: the mean is over a row's entries too."] = want * width
@@ -94,6 +96,17 @@ def executed(case: Case, seen: Seen) -> None:
     want, ranks = gradients(case), len(seen["ranks"])
     for rank, own in enumerate(seen["ranks"]):
         compare("grad", own["grads"][:, 0], want[rank::ranks], {}, rank)
+
+
+def explain_interleaved(case: Case, failure: Failure) -> str | None:
+    if "whose result it needs" in failure.message:
+        return (
+            f"{failure.message} `schedule` turns back early, so the first microbatches must get "
+            "through every chunk before the later ones begin."
+        )
+    if failure.message.startswith("Deadlock") and "waits for F" not in failure.message:
+        return f"{failure.message} Going back, the last chunk is first. Keep the order of `chunks`."
+    return None
 
 
 def _in_time(case: Case, seen: Seen, name: str, advice: str) -> str:
@@ -150,7 +163,12 @@ def traffic(seen: Seen) -> str:
 def balance(case: Case, seen: Seen) -> None:
     runs, times, stages = seen["runs"], case.inputs["times"], case.inputs["stages"]
     joined = [time for run in runs for time in run]
-    if len(runs) != stages or not all(runs):
+    if len(runs) != stages:
+        raise Mistake(
+            f"There should be {stages} stages, and you return {len(runs)}. It takes one cut fewer "
+            "than there are stages."
+        )
+    if not all(runs):
         raise Mistake(f"{stages} stages each need a layer, and yours have {list(map(len, runs))}.")
     if sorted(joined) != sorted(times):
         raise Mistake(f"There are {len(times)} layers, and yours are not those {len(times)}.")

@@ -28,7 +28,7 @@ def more_microbatches(draw: Draw) -> Empirical:
     model = costs.pipeline_cost(4, 128).utilization / costs.pipeline_cost(4, 8).utilization
     return Empirical(
         "Four CPU ranks train on a batch of 512 rows. How many times as fast is the step with 128 "
-        "microbatches as with 8?",
+        "microbatches as with 8? We have no formula yet, so guess from the figure.",
         RATIO,
         model,
         "If a row always cost the same, the ranks would go from being busy for 8/11 "

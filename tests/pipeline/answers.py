@@ -39,6 +39,7 @@ ANSWERS = {
         wrong("not scaled", {SCALE: ""}, "times too large"),
         wrong("equal shares", {SCALE: "/ microbatches"}, "different sizes"),
         wrong("by the rows", {SCALE: "/ len(batch)"}, "divided by the rows again"),
+        wrong("summed over the rows", {SCALE: "* len(x)"}, "divided by the whole batch's"),
         wrong("after the loop", {"        (loss": "    (loss"}, "Only the last microbatch"),
         wasteful(
             "all at once", {"    pieces =": "    microbatches = 1\n    pieces ="}, "12 rows at once"
@@ -106,12 +107,12 @@ ANSWERS = {
         wrong(
             "a chunk at a time",
             {GROUPS: "[0]\n        for chunk in chunks\n        for i in range(microbatches)"},
-            "before F0 of chunk 1",
+            "before F0 of chunk 1, whose result it needs. `schedule` turns back early",
         ),
         wrong(
             "the chunks counted afresh",
             {"for chunk in chunks": "for chunk in range(len(chunks))"},
-            "Deadlock",
+            "Keep the order of `chunks`",
         ),
         wrong("one group", {"range(0, microbatches, stages)": "[0]"}, "never does"),
         wrong(
@@ -151,7 +152,7 @@ ANSWERS = {
             {BEST: "return [times[stage::stages] for stage in range(stages)]"},
             "out of order",
         ),
-        wrong("a cut too many", {"stages - 1)": "stages)"}, "each need a layer"),
+        wrong("a cut too many", {"stages - 1)": "stages)"}, "one cut fewer"),
         wrong(
             "the last layer lost",
             {"*places, len(times)]": "*places, len(times) - 1]"},
