@@ -90,7 +90,10 @@ def verdict(rng: Generator) -> list[Case]:
     luck = "Equal kernels do that one time in four. Too few rounds give no interval at all."
     steady = "The gain is small but steady, and a fixed threshold cannot see that."
     stray = "A few interrupted rounds decide a mean or a full range. Drop the ends."
-    edge = "This one is on the edge. Drop exactly `ends_to_drop` from each end: the last is [-1]."
+    edge = (
+        "This one is on the edge. Drop exactly `ends_to_drop` from each end. With one dropped, the "
+        "ends of a sorted list are at [1] and [-2]."
+    )
     return [
         case("B far ahead", "B is faster", clear, (8, 1.4, 1.6)),
         case("A far ahead", "A is faster", clear, (8, 0.6, 0.7)),

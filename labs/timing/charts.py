@@ -141,7 +141,8 @@ def cache(runs: list[Record]) -> Chart:
     return Chart(
         "Measured",
         "Bytes read and written by the one-kernel 2x + 1, divided by its time. The upper line is "
-        f"by loop difference, and the lower by the device's clock. {provenance(runs)}",
+        "by loop difference, and the lower by the device's clock, which are methods 4 and 3 below. "
+        f"{provenance(runs)}",
         "While the data fits in the cache, a repeated input seems to move faster than it does at "
         "any larger size. Past the cache's size, the two lines meet.",
         0.3 + 2.8 * len(runs),

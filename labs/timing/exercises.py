@@ -158,6 +158,7 @@ EXERCISES = (
         question=questions.clean_sweep,
         cases=cases.verdict,
         judge=judges.verdict,
+        explain=judges.no_interval,
         counts=lambda case, seen: {
             "rounds": str(len(case.inputs["ratios"])),
             "won by A": str(sum(ratio < 1 for ratio in case.inputs["ratios"])),

@@ -3,12 +3,14 @@
 import math
 import statistics
 
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 from labs.kit.quantities import BYTES, TIME, show
 from labs.timing.simulator import LAUNCH_US, RECORD_US, SYNC_US, Span
 
 OVERHEAD_US = LAUNCH_US + SYNC_US
 TOO_CLOSE = "too close to call"
+FEWEST_ROUNDS = 6  # that give a 95% interval
 
 
 def us(microseconds: float) -> str:
@@ -209,7 +211,7 @@ def loop_difference(case: Case, seen: Seen) -> None:
     elif replays == len(spans(seen, "upload")):
         why = "You time each graph's first replay, which also uploads it. Replay it once before."
     elif math.isclose(got_us, kernel_us / 2, rel_tol=0.002):
-        why = "That is half: T(32) − T(16) is the time of 16 calls, not of 32."
+        why = "That is half: t(32) − t(16) is the time of 16 calls, not of 32."
     elif math.isclose(got_us, kernel_us * 16, rel_tol=0.002):
         why = "That is the time of all 16 extra calls. Divide."
     elif len(spans(seen, "upload")) == 1:
@@ -233,7 +235,7 @@ def _subtraction_mistake(seen: Seen) -> str:
         return "Time one replay of each of two graphs, with a synchronize on both sides."
     if timed[0][0] == timed[1][0]:
         return "Both graphs hold the same number of kernels. Capture the whole loop of `calls`."
-    readings = " and ".join(f"T({count}) = {us(time)}" for count, time in timed)
+    readings = " and ".join(f"t({count}) = {us(time)}" for count, time in timed)
     return f"Your clocks read {readings}. Check what you do with them, parentheses included."
 
 
@@ -283,3 +285,15 @@ def verdict(case: Case, seen: Seen) -> None:
         why = "A ratio is A's time over B's, so above 1 it is A that took longer."
     wins = f"B won {sum(ratio > 1 for ratio in ratios)} of {len(ratios)} rounds"
     raise Mistake(f'You say "{said}", and the verdict is "{truth}": {wins}. {why}')
+
+
+def no_interval(case: Case, failure: Failure) -> str | None:
+    """The crash of an answer that takes `None` for a number."""
+    if failure.kind != "TypeError" or "NoneType" not in failure.message:
+        return None
+    if len(case.inputs["ratios"]) >= FEWEST_ROUNDS:
+        return None
+    return (
+        "With so few rounds there is no interval, and `ends_to_drop` returns `None`. Test for that "
+        f'before you use it: the verdict is then "{TOO_CLOSE}".'
+    )

@@ -72,8 +72,8 @@ def host_over_device(draw: Draw) -> Empirical:
     kernel_us = 32 * MIB / 3e12 / US
     return Empirical(
         "One kernel computes 2x + 1 on a cold 16 MiB input on an H100. How many times longer "
-        "does it take by the host's clock than by the GPU's own? Start from K = 11 µs, and the "
-        "6 µs launch and 4 µs wake-up of the simulated GPU.",
+        "does it take by the host's clock than by the GPU's own? Allow 11 µs for the kernel, "
+        "and the 6 µs launch and 4 µs wake-up of the simulated GPU.",
         RATIO,
         (6 + kernel_us + 4) / kernel_us,
         f"The kernel reads 16 MiB and writes 16 MiB, which takes {kernel_us:.1f} µs at 3 TB/s. "

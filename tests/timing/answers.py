@@ -176,6 +176,7 @@ ANSWERS = {
         wrong("the full range", {ENDS: "ordered[0], ordered[-1]"}, "Drop the ends"),
         wrong("the median alone", {ENDS: "[ordered[len(ratios) // 2]] * 2"}, "interval contains 1"),
         wrong("three rounds will do", {NO_INTERVAL: "    drop = drop or 0\n"}, "Too few rounds"),
+        wrong("no test for None", {NO_INTERVAL: ""}, "`ends_to_drop` returns `None`"),
         wrong("a threshold", {"low > 1": "low > 1.02"}, "small but steady"),
         wrong(
             "the wrong winner",
