@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, logarithmic, panels, provenance
@@ -68,8 +69,8 @@ def two_ceilings(runs: list[Record]) -> Chart:
 
     return Chart(
         "Measured",
-        "Larger and larger kernels, by the device's clock on a cold cache. A GPU works in fp16, "
-        f"and a CPU in fp32. {provenance(runs)}",
+        "Larger and larger kernels, by the device's clock on a cold cache. The matmul is in fp16 "
+        f"on a GPU, and in fp32 on a CPU. {provenance(runs)}",
         "Both speeds start near zero, climb with the size of the kernel, and level off.",
         2.6 * len(runs),
         draw,
@@ -130,7 +131,7 @@ def corner(runs: list[Record]) -> Chart:
                 )
             floor = [each / ceilings(record).bandwidth * 1e6 for each in moved]
             axes.plot(moved, floor, "--", color=GREY, label="the roofline's floor")
-            axes.set(xlabel="bytes moved", ylabel="µs")
+            axes.set(xlabel="bytes moved", ylabel="time (µs)")
             logarithmic(axes, y=True)
             _sizes_across(axes, moved, 2)
         axes.legend(loc="lower right")
@@ -174,6 +175,7 @@ def decode(runs: list[Record]) -> Chart:
             axes.set(xlabel="batch", ylabel="tokens a second")
             axes.set_title(f"{record.title}: {steps[0].name}")
             logarithmic(axes, x=batches, y=True)
+            axes.set_ylim(bottom=10 ** math.floor(math.log10(batches[0] / steps[0].median)))
         axes.legend(loc="lower right")
 
     contexts = " and ".join(
@@ -182,7 +184,8 @@ def decode(runs: list[Record]) -> Chart:
     return Chart(
         "Measured",
         f"One step through the model's layers, with random weights and {contexts} tokens in each "
-        f"cache, by the device's clock. The model uses the measured ceilings. {provenance(runs)}",
+        f"cache, by the device's clock. The modelled lines use the measured ceilings. "
+        f"{provenance(runs)}",
         "Tokens a second rise in proportion to the batch at first, and then bend over.",
         3.1 * len(runs),
         draw,

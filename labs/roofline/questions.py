@@ -86,7 +86,8 @@ def break_even(draw: Draw) -> Derivable:
         "many bytes must each memory-bound kernel move to keep the GPU busy?",
         BYTES,
         moved,
-        f"{launch} × 10⁻⁶ s × {speed:g} × 10¹² bytes a second = {moved / 1e6:g} MB.",
+        f"{launch} × 10⁻⁶ s × {speed:g} × 10¹² bytes a second = {moved / 1e6:g} MB, which is "
+        f"{moved / 2**20:.3g} MiB.",
         slips=[(moved / 1000, "A TB is 10¹² bytes."), (moved * 1000, "A µs is 10⁻⁶ s.")],
     )
 
