@@ -84,7 +84,8 @@ def wide_loads(case: Case, seen: Seen) -> str:
         if site["bytes"] < 16 and n % 4 == k % 4 == 0:
             raise Mistake(
                 f"This {counts.describe(site)} is {site['bytes']} bytes wide, although every group "
-                "of four is whole and aligned here. Load it as one `float4`.",
+                "of four is whole and aligned here. Load it as one `float4`. An index counts "
+                "floats, and 16 bytes are four of them.",
                 site["line"],
             )
     return "When the rows allow it, every load from global memory is 16 bytes wide."

@@ -34,6 +34,9 @@ _LINES = {
     "half_tiles": (GREEN, "-."),
     "torch.matmul": (INK, (0, (5, 1, 1, 1, 1, 1))),
 }
+# These dots lie close under the roof, so each name hangs some points lower, at the end of a line.
+_CROWDED = {"warp_tiles": 5, "vector_loads": 13, "register_tiles": 10}
+_LEADER = {"arrowstyle": "-", "color": GREY, "lw": 0.7, "relpos": (0, 0.5), "shrinkB": 3}
 
 
 def teraflops(series: Series) -> float:
@@ -116,8 +119,16 @@ def roof(runs: list[Record]) -> Chart:
                 series = rung(record, name)
                 spot = launch.flops_per_byte(*series.settings["shape"]), teraflops(series)
                 axes.plot(*spot, "o", color=BLUE, ms=5)
-                lift = {"warp_tiles": 11, "vector_loads": -1}.get(name, 0)  # these two dots touch
-                axes.annotate(name, spot, (7, lift - 3), textcoords="offset points", size=9)
+                drop = _CROWDED.get(name)
+                axes.annotate(
+                    name,
+                    spot,
+                    (24, -drop) if drop else (7, 0),
+                    textcoords="offset points",
+                    va="center",
+                    size=9,
+                    arrowprops=_LEADER if drop else None,
+                )
             axes.set(xlabel="operations for each byte that the kernel loads", ylabel="TFLOP/s")
             axes.set_yscale("log")
             axes.margins(y=0.1)
@@ -162,7 +173,7 @@ def sweep(runs: list[Record]) -> Chart:
                     depths = [series.settings["shape"][2] for series in found]
                     times = [series.median * 1e6 for series in found]
                     axes.plot(depths, times, color=colour, ls=dashes, label=name)
-            axes.set(xlabel="k", ylabel="µs", xlim=(0, 1024), xticks=range(0, 1025, 256))
+            axes.set(xlabel="k", ylabel="time (µs)", xlim=(0, 1024), xticks=range(0, 1025, 256))
             logarithmic(axes, y=True)
         handles = figure.axes[0].get_legend_handles_labels()
         figure.legend(*handles, loc="outside upper center", ncols=3, handlelength=3)

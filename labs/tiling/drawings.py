@@ -57,8 +57,8 @@ def sectors() -> Chart:
 
     return Chart(
         "Drawn",
-        "One warp loads 32 floats. Each column is a sector of eight floats that must be fetched. "
-        "Shaded ones are used, and numbered by the lane that wants them.",
+        "One warp loads 32 floats. Each stack of eight boxes is a sector that must be fetched. "
+        "Shaded floats are used, and numbered by the lane that wants them.",
         "Along a row, four sectors are fetched and all is used. Down a column, 32 are fetched and "
         "one float of each is used.",
         2.9,

@@ -1,16 +1,17 @@
 """A ladder of CUDA C++ matmuls, with a sum and a transpose on the way."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from labs.kit.exercise import Exercise, Slip
+from labs.kit.exercise import Case, Exercise, Seen, Slip
 from labs.tiling import budgets, cases, causes, counts, judges, pictures, questions
 
 _exercise = partial(Exercise, counts=counts.summary, explain=causes.explain, suffix=".cu")
 
 
-def _rung(name: str, **rest: Any) -> Exercise:
-    return _exercise(name=name, cases=partial(cases.products, name), judge=judges.product, **rest)
+def _rung(name: str, judge: Callable[[Case, Seen], None] = judges.product, **rest: Any) -> Exercise:
+    return _exercise(name=name, cases=partial(cases.products, name), judge=judge, **rest)
 
 
 EXERCISES = (
@@ -110,6 +111,8 @@ EXERCISES = (
         "register_tiles",
         title="Give each thread 64 entries",
         question=questions.multiply_adds_per_load,
+        judge=judges.register_tiles,
+        explain=causes.register_tiles,
         budget=budgets.values_in_registers,
         picture=pictures.mistakes,
         hints=(
@@ -148,10 +151,12 @@ EXERCISES = (
         "warp_tiles",
         title="Fetch the next step first",
         question=questions.occupancy_reached,
+        judge=judges.warp_tiles,
+        explain=causes.warp_tiles,
         budget=budgets.loads_in_flight,
         picture=pictures.mistakes_or(pictures.timeline),
         hints=(
-            "Step s multiplies from `buffers[s % 2]`, while step s + 1 is on its way to the other.",
+            "A step multiplies from `buffers[step % 2]`, while the next travels to the other.",
             "Fill the first buffer before the loop. In the loop, keep what `fetch` returns in a "
             "`Share` until after the multiply. Fetching past k is harmless.",
             "`Share next = fetch((step + 1) * STEP);`, `multiply(buffers[step % 2]);`, "
@@ -184,6 +189,7 @@ EXERCISES = (
         "tensor_cores",
         title="Multiply whole fragments",
         question=questions.mma_calls,
+        explain=causes.tensor_cores,
         budget=budgets.fragments_reused,
         picture=pictures.mistakes,
         hints=(

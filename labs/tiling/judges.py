@@ -1,13 +1,16 @@
 """Are the values right, and if not, which of the usual mistakes gives these ones?"""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from labs.kit.exercise import Case, Mistake, Seen
 from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.tiling.counts import shape
-from labs.tiling.launches import SUM_THREADS
+from labs.tiling.launches import SUM_THREADS, cdiv
+
+Suspect = tuple[np.ndarray, str]  # the product that a mistake gives, and its diagnosis
 
 
 def never_stored(output: np.ndarray) -> np.ndarray:
@@ -21,7 +24,7 @@ def wrong_in_product(case: Case, c: np.ndarray, want: np.ndarray | None = None) 
     return wrong_entries(c, a @ b if want is None else want, FLOAT32_SUM_ERROR * (abs(a) @ abs(b)))
 
 
-def product(case: Case, seen: Seen) -> None:
+def product(case: Case, seen: Seen, own_suspects: Iterable[Suspect] = ()) -> None:
     c, (a, b) = seen["outputs"]["c"], _operands(case)
     wrong = wrong_in_product(case, c)
     if not wrong.any():
@@ -31,7 +34,8 @@ def product(case: Case, seen: Seen) -> None:
             "The kernel reads `c`, which does not start at zero. Store with `=`, not `+=`."
         )
     _require_numbers("c", c)
-    for values, diagnosis in _usual_wrong_products(case):
+    suspects = _usual_wrong_products(case), own_suspects, _miscounted_terms(case, c)
+    for values, diagnosis in itertools.chain(*suspects):
         if not wrong_in_product(case, c, values).any():
             raise Mistake(diagnosis)
     error = np.linalg.norm(c - a @ b) / np.linalg.norm(a @ b)
@@ -41,6 +45,14 @@ def product(case: Case, seen: Seen) -> None:
             "rounding. A running sum is being kept in fp16, and so is rounded at every addition."
         )
     raise Mistake(first_difference("c", c, a @ b, wrong))
+
+
+def register_tiles(case: Case, seen: Seen) -> None:
+    product(case, seen, _misplaced_sums(case))
+
+
+def warp_tiles(case: Case, seen: Seen) -> None:
+    product(case, seen, _misplaced_fetches(case))
 
 
 def _operands(case: Case) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +78,7 @@ def _require_numbers(name: str, output: np.ndarray) -> None:
         )
 
 
-def _usual_wrong_products(case: Case) -> Iterator[tuple[np.ndarray, str]]:
+def _usual_wrong_products(case: Case) -> Iterator[Suspect]:
     (a, b), (m, n, k), step = _operands(case), shape(case), case.expected.step
 
     def terms(which: slice) -> np.ndarray:
@@ -116,6 +128,72 @@ def _usual_wrong_products(case: Case) -> Iterator[tuple[np.ndarray, str]]:
             "The last tile along k is ragged, and past the edge it still holds stale values from "
             "the step before. The guard on k is missing its other half: store a zero there.",
         )
+
+
+def _misplaced_sums(case: Case) -> Iterator[Suspect]:
+    """One tile of `register_tiles`, with each sum made from some other row or column."""
+    (a, b), (m, n, _) = _operands(case), shape(case)
+    if (m, n) != (case.expected.rows, case.expected.cols):
+        return
+    whole = a @ b
+    (r, s), (y, x) = np.divmod(np.indices((m, n)), 16)
+    yield (
+        whole * (r == s),
+        "Only `sums[r][r]` is added to. Each of the 8 values of a must meet each of the 8 of b, "
+        "which takes one loop inside another.",
+    )
+    rows = {"y + 16 * r": y + 16 * r, "y + 16 * s": y + 16 * s, "x + 16 * r": x + 16 * r}
+    rows |= {"y + r": y + r, "8 * y + r": 8 * y + r, "16 * r": 16 * r, "y": y, "r": r}
+    cols = {"x + 16 * s": x + 16 * s, "x + 16 * r": x + 16 * r, "y + 16 * s": y + 16 * s}
+    cols |= {"x + s": x + s, "8 * x + s": 8 * x + s, "16 * s": 16 * s, "x": x, "s": s}
+    for row, col in itertools.product(rows, cols):
+        yield (
+            whole[rows[row], cols[col]],
+            f"Your `sums[r][s]` holds the entry at row `{row}` and column `{col}` of the tile. The "
+            "last loop stores it at row `y + 16 * r` and column `x + 16 * s`, so it must be made "
+            "from that row of `a_tile` and that column of `b_tile`.",
+        )
+
+
+def _misplaced_fetches(case: Case) -> Iterator[Suspect]:
+    """The first fetch is right, and those in the loop start at the wrong places along k."""
+    (a, b), step = _operands(case), case.expected.step
+    turns = np.arange(cdiv(len(b), step) - 1)
+    right = ", ".join(map(str, range(0, len(b), step)))
+    for later in (turns + 1, turns, turns * step + 1, turns + step, np.full_like(turns, step)):
+        starts = [0, *later.tolist()]
+        yield (
+            np.sum([a[:, at : at + step] @ b[at : at + step] for at in starts], axis=0),
+            f"Your steps start at {', '.join(map(str, starts))} along k, and they should start at "
+            f"{right}. `fetch` takes a place along k, which is a step's number times `STEP`.",
+        )
+
+
+def _miscounted_terms(case: Case, c: np.ndarray) -> Iterator[Suspect]:
+    """`c` may hold the right terms, each a wrong number of times. Least squares finds how many."""
+    a, b = _operands(case)
+    if 4 * len(b) > c.size or not np.isfinite(c).all():  # too few entries would fit any counts
+        return
+    times = np.linalg.lstsq((a.T @ a) * (b @ b.T), ((a.T @ c) * b).sum(1))[0].round()
+    faults = [
+        f"{verb} {_runs(np.flatnonzero(which).tolist())}"
+        for verb, which in (("leaves out", times == 0), ("repeats", times > 1))
+        if which.any()
+    ]
+    if faults and times.min() >= 0:
+        yield (
+            (a * times) @ b,
+            f"A sum has one term for each place along k, from 0 to {len(b) - 1}. Each of yours "
+            f"{', and '.join(faults)}. Check where each step starts, and how far its loop runs.",
+        )
+
+
+def _runs(places: list[int]) -> str:
+    """Such as "1 to 3, 7", for the first few runs of neighbours."""
+    firsts = [place for place in places if place - 1 not in places]
+    lasts = [place for place in places if place + 1 not in places]
+    runs = [f"{i} to {j}" if i < j else str(i) for i, j in zip(firsts, lasts, strict=True)]
+    return ", ".join(runs[:4]) + (" and more" if runs[4:] else "")
 
 
 def barriers(case: Case, seen: Seen) -> None:

@@ -96,8 +96,8 @@ def sectors(case: Case, seen: Seen) -> Chart | None:
             axes.set_title(title)
 
     caption = (
-        f"One warp's costliest request to each array, for {case.label}. Each column is a sector "
-        "that it touches. Shaded floats are the ones that it uses, numbered by lane."
+        f"One warp's costliest request to each array, for {case.label}. Each stack of boxes is a "
+        "sector that it touches. Shaded floats are the ones that it uses, numbered by lane."
     )
     return (
         Chart("Counted", caption, f"{'; '.join(titles)}.", 1.4 * len(sites), draw)

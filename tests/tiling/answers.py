@@ -261,10 +261,37 @@ ANSWERS = {
         wrong(
             "neighbouring_rows",
             {"a_tile[y + 16 * r][i]": "a_tile[OWN * y + r][i]"},
-            "entries are wrong",
+            "at row `8 * y + r` and column `x + 16 * s`",
         ),
         wrong(
-            "indices_swapped", {"b_tile[i][x + 16 * s]": "b_tile[x + 16 * s][i]"}, "uses index 16"
+            "not_16_apart",
+            {"[y + 16 * r][i]": "[y + r][i]", "[i][x + 16 * s]": "[i][x + s]"},
+            "at row `y + r` and column `x + s`",
+        ),
+        wrong(
+            "x_for_y",
+            {"[y + 16 * r][i]": "[x + 16 * r][i]", "[i][x + 16 * s]": "[i][y + 16 * s]"},
+            "at row `x + 16 * r` and column `y + 16 * s`",
+        ),
+        wrong(
+            "r_for_s",
+            {"a_values[r] * b_values[s]": "a_values[s] * b_values[r]"},
+            "at row `y + 16 * s` and column `x + 16 * r`",
+        ),
+        wrong(
+            "one_loop",
+            {
+                "for (int s = 0; s < OWN; s++) sums[r][s] += a_values[r] * b_values[s]": "sums[r][r] += a_values[r] * b_values[r]"
+            },
+            "one loop inside another",
+        ),
+        wrong(
+            "short_steps", {"i < STEP;": "i < STEP - 2;"}, "leaves out 6 to 7, 14 to 15, 22 to 23."
+        ),
+        wrong(
+            "indices_swapped",
+            {"b_tile[i][x + 16 * s]": "b_tile[x + 16 * s][i]"},
+            "`b_tile` has a row for each `i`",
         ),
         wrong(
             "diagonal",
@@ -290,6 +317,7 @@ ANSWERS = {
             "column_aligned", {"at % 4 == 0": "col % 4 == 0"}, "most rows start off that boundary"
         ),
         wrong("first_inside", {"col + 3 < cols && at": "col < cols && at"}, "Out of bounds"),
+        wasteful("counts_bytes", {"at % 4 == 0": "at % 16 == 0"}, "An index counts floats"),
         wasteful("off_by_one", {"col + 3 < cols && at": "col + 4 < cols && at"}, "is 4 bytes wide"),
         wasteful(
             "pairs",
@@ -331,6 +359,27 @@ ANSWERS = {
             "must come after the writes",
         ),
         wrong("one_behind", {"fetch((step + 1) * STEP)": "fetch(step * STEP)"}, "one step behind"),
+        wrong(
+            "counts_steps",
+            {"fetch((step + 1) * STEP)": "fetch(step + 1)"},
+            "start at 0, 1, 2 along k",
+        ),
+        wrong(
+            "no_brackets",
+            {"fetch((step + 1) * STEP)": "fetch(step + 1 * STEP)"},
+            "start at 0, 8, 9 along k",
+        ),
+        wrong(
+            "two_ahead",
+            {"fetch((step + 1) * STEP)": "fetch((step + 2) * STEP)"},
+            "leaves out 8 to 15.",
+        ),
+        wrong(
+            "third_buffer", {"buffers[(step + 1) % 2]": "buffers[step + 1 % 2]"}, "only two buffers"
+        ),
+        wrong(
+            "no_first_stash", {"  stash(fetch(0), buffers[0]);\n": ""}, "stashed before the loop"
+        ),
     ],
     "half_tiles": [
         right("casts", {WIDE_PRODUCT: "float(a_tile[y][i]) * (float)b_tile[i][x]"}),
@@ -372,11 +421,15 @@ ANSWERS = {
             },
             "use them for all eight",
         ),
-        wrong("unpadded_stride", {"[i], A_STRIDE)": "[i], STEP)"}, "index or stride wrong"),
+        wrong("unpadded_stride", {"[i], A_STRIDE)": "[i], STEP)"}, "the length of a padded row"),
         wrong(
             "one_lane", {f"s++) {MMA}": f"s++) if (threadIdx.x % 32 == 0) {MMA}"}, "All 32 threads"
         ),
-        wrong("corner_in_fragments", {"[x + 16 * s], B": "[x + s], B"}, "multiple of 32 bytes"),
+        wrong(
+            "corner_in_fragments",
+            {"[x + 16 * s], B": "[x + s], B"},
+            "16 rows or columns from the next",
+        ),
         wrong(
             "operands_swapped",
             {"of_a[r], of_b[s], sums": "of_b[s], of_a[r], sums"},
