@@ -2,7 +2,9 @@
 
 import csv
 import io
+import itertools
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 from labs.kit.files import write_whole
@@ -23,6 +25,12 @@ SWEEP_COLUMNS = {
     "flash_attn_ms": ("flash-attn\nms", ".3f"),
     "flash_attn_tflops": ("\nTFLOP/s", ".3g"),
     "percent_of_flash_attn": ("% of\nflash-attn", ".1f"),
+}
+
+
+PEERS = {  # each is given the same dense mask, prepared beforehand
+    "Flex and SDPA": ("Flex", "SDPA"),
+    "every peer": ("Flex", "SDPA", "Flex on flash-attn"),
 }
 
 
@@ -77,6 +85,16 @@ def sweep_report(record: Record, path: Path) -> str:
     return "\n".join([*lines, _write_tsv(rows, path)])
 
 
+def speed_ups(record: Record, backward: bool, peers: tuple[str, ...]) -> list[float]:
+    """Ours over the fastest of `peers`, for each mask and head size where one of them ran."""
+    ratios = []
+    for ours in record.select("peers", name="ours", backward=backward):
+        row = {key: ours.settings[key] for key in ("pattern", "dim", "backward")}
+        if times := [each.median for each in record.select("peers", **row) if each.name in peers]:
+            ratios.append(min(times) / ours.median)
+    return ratios
+
+
 def peers_report(record: Record, path: Path) -> str:
     if not record.series:
         return "There is no GPU here, so the kernel is not raced against its peers."
@@ -101,6 +119,13 @@ def peers_report(record: Record, path: Path) -> str:
             for name in sorted(group, key=lambda name: name.partition(",")[2])
         ]
         lines += ["", *_aligned([[title.ljust(width), *patterns], *body])]
+    lines += ["", "Our speed over the fastest of:"]
+    for (title, peers), backward in itertools.product(PEERS.items(), (False, True)):
+        if ratios := speed_ups(record, backward, peers):
+            lines.append(
+                f"  {title}, {pass_name({'backward': backward})}: geometric mean "
+                f"{geometric_mean(ratios):.2f}×, worst {min(ratios):.2f}×"
+            )
     lines += ["", *(f"{who} failed: {why}" for who, why in record.extras["failed"].items())]
     absent = record.extras["flash_attn_absent"]
     lines += [f"flash-attn is absent: {absent}."] if absent else []

@@ -1,9 +1,12 @@
 """`labs.kernels.attention` against its peers, on five masks and two head sizes."""
 
 import itertools
+import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -16,8 +19,10 @@ from labs.kit.measure.backend import Backend, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.methods import Samples
 from labs.kit.measure.records import Series
+from labs.kit.measure.turns import Turn, in_turns
 
 CALLS = 5  # in each round
+ROW_BYTES = 13e9  # what a row of the full race is allowed on the GPU, if all are there at once
 
 
 def run(quick: bool) -> Run:
@@ -31,24 +36,52 @@ def run(quick: bool) -> Run:
     result.versions = {} if isinstance(flash, str) else flash.versions
     result.extras["flash_attn_absent"] = flash if isinstance(flash, str) else None
 
-    for name in progress(PATTERNS, "peers"):
-        pattern = Pattern(name, base)
-        result.extras["visited"][name] = round(pattern.visited_share(TILE), 4)
-        ours, theirs = _ours(pattern), _theirs(pattern, flash, full)
-        for dim, backward in itertools.product([128, 64] if full else [64], (False, True)):
-            problem = replace(base, dim=dim)
-            contenders = ours | theirs | ({} if backward else _unprepared(pattern))
-            for peer in [each for each in contenders if not each.startswith("ours")]:
-                if refusal := peers.refusal(contenders[peer], problem, backward):
-                    where = f"{name}, dim {dim}, {'backward' if backward else 'forward'}"
-                    result.extras["failed"][f"{peer} on {where}"] = refusal
-                    del contenders[peer]
-            rounds = 10 if full else 3
-            result.series += race(
-                "peers", contenders, problem, rounds, CALLS, backward, pattern=name
-            )
-        result.series += _preparation(pattern, result.backend)
+    rows = [
+        partial(_row, name, replace(base, dim=dim), full)
+        for name, dim in itertools.product(PATTERNS, [128, 64] if full else [64])
+    ]
+    if len(rows) <= min(os.cpu_count() or 1, torch.cuda.mem_get_info()[0] / ROW_BYTES):
+        outcomes = in_turns(rows)
+    else:
+        outcomes = [row(nullcontext) for row in progress(rows, "peers")]
+    for series, extras in outcomes:
+        result.series += series
+        for key, found in extras.items():
+            result.extras[key] |= found
     return result
+
+
+def _row(
+    name: str, problem: Problem, full: bool, turn: Turn
+) -> tuple[list[Series], dict[str, dict[str, Any]]]:
+    """One mask at one head size, in both passes."""
+    pattern, failed = Pattern(name, problem), {}
+    prepared = _ours(pattern) | _theirs(pattern, peers.find_flash_attn(problem), full)
+    passes = {False: prepared | _unprepared(pattern), True: dict(prepared)}
+
+    def try_out(*families: str) -> None:
+        """This compiles them. A peer that fails is left out, and ours is judged by `race`."""
+        for backward, contenders in passes.items():
+            for who in [each for each in contenders if each.startswith(families)]:
+                refusal = peers.refusal(contenders[who], problem, backward)
+                if refusal and not who.startswith("ours"):
+                    where = f"{name}, dim {problem.dim}, {'backward' if backward else 'forward'}"
+                    failed[f"{who} on {where}"] = refusal
+                    del contenders[who]
+                torch.cuda.empty_cache()
+
+    try_out("ours", "Flex", "flash-attn")
+    series: list[Series] = []
+    with turn():
+        try_out("SDPA")  # it compiles nothing, and may need the memory for all of the scores
+        for backward, contenders in passes.items():
+            rounds = 10 if full else 3
+            series += race("peers", contenders, problem, rounds, CALLS, backward, pattern=name)
+        if problem.dim == 64:  # preparing a mask is the same work at any head size
+            series += _preparation(pattern, backend_for((pattern.dense,)))
+        visited = round(pattern.visited_share(TILE), 4)
+        torch.cuda.empty_cache()
+    return series, {"failed": failed, "visited": {name: visited}}
 
 
 def _ours(pattern: Pattern) -> dict[str, Contender]:

@@ -1,7 +1,9 @@
 """`labs bench attention_masks`: its flags, its rows and its tables."""
 
 import csv
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -76,7 +78,26 @@ def test_a_race_is_tabulated_and_drawn(tmp_path):
     record = replace(RECORD, series=made_up, extras=extras)
     lines = tables.peers_report(record, tmp_path / "race.json").splitlines()
     assert ["Flex", *["2.000"] * 5] in map(str.split, lines)
+    assert "  every peer, backward: geometric mean 2.00×, worst 2.00×" in lines
     assert "padding" in charts.race([record])._repr_html_()
+
+
+def test_a_row_of_the_race_goes_on_without_a_peer_that_is_wrong(monkeypatch):
+    from labs.attention_masks import tournament
+    from labs.kit.measure.attention import Contender, Problem, sdpa
+
+    def theirs(pattern, flash, full):
+        right = Contender(partial(sdpa, mask=pattern.dense), pattern.dense)
+        return {"SDPA": right, "Flex": Contender(sdpa, pattern.dense)}
+
+    monkeypatch.setattr(tournament, "_theirs", theirs)
+    monkeypatch.setattr(tournament, "_unprepared", lambda pattern: {})
+    monkeypatch.setattr(tournament, "CALLS", 1)
+    monkeypatch.setattr(tournament, "TILE", 8)
+    problem = Problem(1, 16, 1, 1, 16, "float32", device="cpu")
+    series, extras = tournament._row("random", problem, False, nullcontext)
+    assert [each.name for each in series] == 2 * ["ours", "SDPA"]
+    assert "off by" in extras["failed"]["Flex on random, dim 16, backward"]
 
 
 @pytest.mark.parametrize("name", ["documents", "window", "padding"])
