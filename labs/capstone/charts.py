@@ -28,9 +28,9 @@ def one_token(runs: list[Record]) -> Chart:
         "One token through SmolLM2's architecture with an empty cache, in fp32 on a CPU and 16 "
         "bits on a GPU. The floor is one read of all the weights, by adding them up. Times are "
         f"medians of alternating rounds by the host clock. {provenance(runs)}",
-        "The matmuls alone take longer than one read of the weights, and the whole model longer "
-        "still.",
-        0.3 + 1.9 * len(runs),
+        "In the book's run, one large matmul takes over twice as long as one read of the weights. "
+        "The model's own matmuls take about the same as that, and the whole model a little longer.",
+        0.3 + 2.2 * len(runs),
         draw,
     )
 

@@ -16,22 +16,30 @@ def run(quick: bool) -> Run:
     like = model.lm_head.weight
     matrices = [each.weight for each in model.modules() if isinstance(each, nn.Linear)]
     everything = torch.cat([each.flatten() for each in model.parameters()])
-    widest = max(each.shape[1] for each in matrices)
+    width, widest = like.shape[1], max(each.shape[1] for each in matrices)
 
     def read(x: Tensor) -> Tensor:
         return everything.sum() + x  # with x, so that the timer can see a new result
 
+    def one_matmul(x: Tensor) -> Tensor:
+        return nn.functional.linear(x[..., :width], everything.view(-1, width))
+
     def matmuls(x: Tensor) -> list[Tensor]:
-        vectors = {size: x[..., :size] for size in (like.shape[1], widest)}
+        vectors = {size: x[..., :size] for size in (width, widest)}
         return [nn.functional.linear(vectors[each.shape[1]], each) for each in matrices]
 
     def whole(x: Tensor) -> Tensor:
-        return model(inputs_embeds=x[..., : like.shape[1]], use_cache=False).logits
+        return model(inputs_embeds=x[..., :width], use_cache=False).logits
 
     def make_inputs() -> tuple[Tensor]:
         return (like.new_empty(1, 1, widest).normal_(),)
 
-    contenders = {"one read": read, "matmuls alone": matmuls, "whole model": whole}
+    contenders = {
+        "one read": read,
+        "one large matmul": one_matmul,
+        "its own matmuls": matmuls,
+        "whole model": whole,
+    }
     times = methods.alternating(contenders, make_inputs, *((2, 1) if quick else (20, 3)))
     with Traffic() as traffic:
         whole(*make_inputs())

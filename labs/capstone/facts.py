@@ -18,6 +18,7 @@ def facts() -> dict[str, str]:
         "read": show(read, TIME),
         "token": show(token, TIME),
         "over_the_floor": f"{token / read:.1f}",
+        "one_matmul": show(record.one("token", name="one large matmul").median, TIME),
         "matmuls": str(record.extras["matmuls"]),
         "kernels": f"{record.extras['kernels']:,}",
         "launching": f"{1000 * launching:.0f} ms",

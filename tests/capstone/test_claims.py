@@ -22,10 +22,11 @@ def test_the_two_models_sizes():
     assert round(large / PARAMETERS, -2) == 500 and round(16 * large / 1e12, 1) == 1.1
 
 
-def test_a_token_is_further_from_its_floor_than_its_matmuls_are():
+def test_most_of_a_tokens_gap_to_its_floor_is_there_in_one_large_matmul():
     record = shipped(LAB.folder, "token")
-    read, matmuls, whole = (each.median for each in record.select("token"))
-    assert 1.05 * read < matmuls < whole / 1.05
+    read, large, matmuls, whole = (each.median for each in record.select("token"))
+    assert large > 2 * read and large - read > (whole - read) / 2
+    assert matmuls == pytest.approx(large, rel=0.15) and 1.1 < whole / matmuls < 1.5
     assert record.extras["bytes"] == 4 * PARAMETERS and record.extras["matmuls"] == 7 * 30 + 1
 
 
