@@ -64,6 +64,7 @@ class Exercise:
     budget: Callable[[Case, Seen], str] | None = None  # raises Mistake, or says how it was met
     explain: Callable[[Case, Failure], str | None] | None = None  # rewords a known crash
     picture: Callable[[Case, Seen], Chart | None] | None = None
+    recount: Callable[[Case, Seen], str] | None = None  # for debug(), if `Seen` is hard to read
     suffix: str = ".py"
     has_kernel: bool = True  # without one, there is nothing to run on a device
 

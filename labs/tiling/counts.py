@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from labs.kit.exercise import Case, Seen
 
 Site = dict[str, Any]
@@ -49,3 +51,20 @@ def summary(case: Case, seen: Seen) -> dict[str, str]:
     if seen["tensor_core_calls"]:
         numbers["`mma_sync` calls"] = seen["tensor_core_calls"]
     return {name: f"{value:,}" for name, value in numbers.items()}
+
+
+def recount(case: Case, seen: Seen) -> str:
+    """What `debug()` prints: the output, and what each load and store cost."""
+    [(name, output)] = seen["outputs"].items()
+    with np.printoptions(precision=3, threshold=40, edgeitems=3, suppress=True):
+        lines = [f"{name} = {output.dtype}{list(output.shape)}", str(output)]
+    if np.isnan(output).any():
+        lines.append("An entry that is never stored stays nan.")
+    lines.append("")
+    for site in seen["sites"]:
+        unit = "passes" if site["shared"] else "sectors"
+        lines.append(
+            f"{describe(site)}, {site['bytes']} bytes a lane: requests = {site['requests']:,}; "
+            f"{unit} = {site['cost']:,}; most in one request = {site['worst_cost']}"
+        )
+    return "\n".join([*lines, f"barriers = {seen['barriers']:,}"])

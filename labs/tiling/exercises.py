@@ -7,7 +7,9 @@ from typing import Any
 from labs.kit.exercise import Case, Exercise, Seen, Slip
 from labs.tiling import budgets, cases, causes, counts, judges, pictures, questions
 
-_exercise = partial(Exercise, counts=counts.summary, explain=causes.explain, suffix=".cu")
+_exercise = partial(
+    Exercise, counts=counts.summary, explain=causes.explain, recount=counts.recount, suffix=".cu"
+)
 
 
 def _rung(name: str, judge: Callable[[Case, Seen], None] = judges.product, **rest: Any) -> Exercise:

@@ -22,9 +22,10 @@ def debug(work: WorkFolder, exercise: Exercise) -> Output:
     if case is None or lost is None:
         return Output(f"Nothing to debug: the code of `{exercise.name}` passes every case.")
     outcome = checking.run_cases(work.lab, exercise, source, [case])
+    recount = exercise.recount or (lambda case, seen: _values(seen))
     sections = {
         f"Smallest failing case: {case.label}": _values(case.inputs),
-        "Your code produced": _values(outcome.seen[0]) if outcome.seen else "",
+        "Your code produced": recount(case, outcome.seen[0]) if outcome.seen else "",
         "It printed": outcome.output.rstrip(),
     }
     if outcome.failure is not None:

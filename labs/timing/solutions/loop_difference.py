@@ -5,7 +5,7 @@ import torch
 
 
 def loop_time(fn: Callable, x: torch.Tensor, calls: int) -> float:
-    """T(calls): the seconds that this many calls take, back to back."""
+    """t(calls): the seconds that this many calls take, back to back."""
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(calls):

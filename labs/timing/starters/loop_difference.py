@@ -5,7 +5,7 @@ import torch
 
 
 def loop_time(fn: Callable, x: torch.Tensor, calls: int) -> float:
-    """T(calls): the seconds that this many calls take, back to back."""
+    """t(calls): the seconds that this many calls take, back to back."""
     # TODO: capture the loop in a graph here, and replay it once (five lines).
     torch.cuda.synchronize()
     start = time.perf_counter()
