@@ -4,6 +4,7 @@ parts:
   - caption: Start
     chapters:
       - file: setup
+      - file: routes
       - file: docs/instructors
   - caption: Measure
     chapters:
@@ -25,7 +26,9 @@ parts:
       - file: chapters/12_capstone
   - caption: Reference
     chapters:
+      - file: glossary
       - file: notation
+      - file: docs/measurements
       - file: docs/commands
       - file: docs/timing-library
       - file: docs/cuda
@@ -34,7 +37,7 @@ parts:
       - file: docs/attention
       - file: docs/memory
       - file: docs/ranks
-      - file: docs/measurements
+      - file: docs/capstone
       - file: docs/grading
       - file: docs/grade_in_colab
       - file: docs/writing-a-lab

@@ -10,8 +10,8 @@ are written afresh on every run:
     <!-- listing FILE -->      a file of the lab, as code on the page
     <!-- benchmark -->         the cell that runs the learner's own benchmark
 
-In any Markdown, <span data-fact="LAB.NAME"></span> is filled from the lab's facts.py. The README's
-chart is drawn again when its record changes.
+In any Markdown, <span data-fact="LAB.NAME"></span> is filled from the lab's facts.py, and LAB.taken
+says where and when its records were taken. The README's chart is drawn again when its record changes.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ from labs.grading.chapters import predict_cell, starter_cell
 from labs.kit.errors import unknown
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.measure import records
-from labs.kit.measure.chart import Chart
+from labs.kit.measure.chart import Chart, provenance
 from labs.kit.questions import Draw
 from labs.triton_matmul import charts
 from tools.project import ROOT, chapter, repository
@@ -48,7 +48,10 @@ if MEASURE_HERE:
 
 @cache
 def _facts(lab: str) -> dict[str, str]:
-    return importlib.import_module(f"{find_lab(lab).package}.facts").facts()
+    found = find_lab(lab)
+    runs = map(records.load, sorted((found.folder / "records").glob("*.json")))
+    taken = " ".join(dict.fromkeys(provenance([run]) for run in runs))
+    return importlib.import_module(f"{found.package}.facts").facts() | {"taken": taken}
 
 
 def fill_facts(text: str) -> str:
@@ -56,7 +59,9 @@ def fill_facts(text: str) -> str:
         opening, lab, name, closing = match.groups()
         if name not in _facts(lab):
             raise unknown("fact", name, _facts(lab))
-        return opening + _facts(lab)[name].replace(" ", "\u00a0") + closing
+        value = _facts(lab)[name]
+        # A number stays on a line with its unit, but a sentence must be free to wrap.
+        return opening + (value if value.endswith(".") else value.replace(" ", "\u00a0")) + closing
 
     return FACT.sub(fill, text)
 
