@@ -1,4 +1,4 @@
-"""Run the Pallas tests on other versions of JAX, each in an environment of its own.
+"""Run the Pallas tests and solutions on other versions of JAX, each in an environment of its own.
 
 Those with libtpu have the real TPU compiler, which needs no TPU. libtpu stays out of
 requirements.txt because, away from a TPU, it asks a cloud metadata address unless told not to.
@@ -7,6 +7,7 @@ requirements.txt because, away from a TPU, it asks a cloud metadata address unle
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -68,6 +69,9 @@ def main(names: Annotated[list[str], typer.Argument(help=", ".join(SETTINGS))]) 
             subprocess.run([find_python(), "-m", "venv", folder], check=True)
         _run(python, "pip", "install", "-q", *packages, *ALWAYS)
         _run(python, "pytest", "-q", "-p", "no:cacheprovider", *tests)
+        with tempfile.TemporaryDirectory() as work:
+            _run(python, "labs", "start", "double_buffering", "--solved", "--dir", work)
+            _run(python, "labs", "check", "double_buffering", "--dir", work)
 
 
 if __name__ == "__main__":
