@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: book test lint lab test-colab test-newest-jax test-tpu-compile test-gradescope sandbox compiler sync wheel repository bench-kit bench-grading
+.PHONY: book test lint lab test-pages test-colab test-newest-jax test-tpu-compile test-gradescope sandbox compiler browser sync wheel repository bench-kit bench-grading
 
 book: $(READY) compiler
 	$(BIN)/python -m tools.build_book
 
-test: lint sandbox compiler
+test: lint sandbox compiler browser
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(READY)
@@ -18,6 +18,9 @@ lint: $(READY)
 
 lab: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --allow-root chapters
+
+test-pages: book browser
+	$(BIN)/python -m tools.check_pages
 
 test-colab: $(READY) compiler
 	$(BIN)/python -m tools.colab_check
@@ -38,6 +41,10 @@ sandbox:
 # The CUDA emulator is built with g++, on Linux alone too.
 compiler:
 	$(call require,g++,g++)
+
+# The pages are tested in whichever of these is installed.
+browser:
+	$(call require,$(or $(shell command -v google-chrome || command -v chromium-browser),chromium),chromium)
 
 # Takes a program, and the Debian package that has it.
 define require

@@ -1,0 +1,35 @@
+"""The browser test finds each fault that is planted for it, and none in a sound page."""
+
+from tools import check_pages
+
+PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+SOUND = """
+<p id="top">From $5 to $10. <code>$x$</code> <a href="#top">Up</a> <a href="https://example.invalid">Out</a>
+<img src="dot.svg" alt="A dot"> <svg aria-label="A line"></svg>
+<pre style="overflow:auto">\\frac{1}{2} {}</pre>
+""".replace("{}", "wide " * 80)
+PLANTED = {
+    "a missing file": ('<script src="gone.js"></script>', "failed request"),
+    "another site": ('<img src="https://example.invalid/a.png" alt="A">', "failed request"),
+    "a console error": ("<script>console.error('oh')</script>", "console error: oh"),
+    "an exception": ("<script>nothing()</script>", "uncaught exception"),
+    "no such page": ('<a href="gone.html">Go</a>', "broken link"),
+    "no such anchor": ('<a href="sound.html#bottom">Go</a>', "broken link"),
+    "dollars in a fold": ("<details>So $n^2$ grows.</details>", "raw maths: $n^2$"),
+    "brackets": (r"<p>So \(n\) grows.", "raw maths"),
+    "bad maths": ("<mjx-assistive-mml><merror>Missing }</merror></mjx-assistive-mml>", "MathJax"),
+    "no alt": ('<img src="dot.svg">', "missing alt text"),
+    "a file name for alt": ('<img src="dot.svg" alt="_images/dot.svg">', "missing alt text"),
+    "a bare figure": ("<svg></svg>", "missing alt text"),
+    "too wide": ('<details><div style="width:500px">Wide</div></details>', "sideways scroll"),
+}
+
+
+def test_each_planted_fault_is_found_on_its_own_page(tmp_path):
+    (tmp_path / "dot.svg").write_text(PICTURE)
+    for name, (body, _) in (PLANTED | {"sound": (SOUND, "")}).items():
+        (tmp_path / f"{name}.html").write_text(f"<!doctype html><article>{body}</article>")
+    faults = check_pages.check(tmp_path)
+    assert faults["sound.html"] == []
+    for name, (_, said) in PLANTED.items():
+        assert any(fault.startswith(said) for fault in faults[f"{name}.html"]), name
