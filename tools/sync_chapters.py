@@ -10,8 +10,9 @@ are written afresh on every run:
     <!-- listing FILE -->      a file of the lab, as code on the page
     <!-- benchmark -->         the cell that runs the learner's own benchmark
 
-In any Markdown, <span data-fact="LAB.NAME"></span> is filled from the lab's facts.py, and LAB.taken
-says where and when its records were taken. The README's chart is drawn again when its record changes.
+In any Markdown, <span data-fact="LAB.NAME"></span> is filled from the lab's facts.py, and
+LAB.taken says where and when its records were taken. The README's chart is drawn again when its
+record changes.
 """
 
 import hashlib
