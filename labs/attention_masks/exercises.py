@@ -5,7 +5,7 @@ from functools import partial
 from labs.attention_masks import cases, drawings, kernel_judges, mask_judges, questions
 from labs.kit.attention_checks import explain, traffic
 from labs.kit.exercise import Case, Exercise, Seen, Slip
-from labs.kit.kernel_traces import accesses
+from labs.kit.kernel_traces import accesses, recount
 
 
 def _mask_size(case: Case, seen: Seen) -> dict[str, str]:
@@ -46,7 +46,7 @@ def _mask_traffic(case: Case, seen: Seen) -> dict[str, str]:
 
 
 _in_pytorch = partial(Exercise, has_kernel=False)
-_in_triton = partial(Exercise, explain=explain)
+_in_triton = partial(Exercise, explain=explain, recount=recount)
 
 EXERCISES = (
     _in_triton(

@@ -3,8 +3,9 @@
 from functools import partial
 
 from labs.flash_attention import cases, costs, drawings, kernel_judges, questions, softmax_judges
-from labs.kit.attention_checks import traffic
+from labs.kit.attention_checks import explain, traffic
 from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.kernel_traces import recount
 
 
 def _largest_tensor(case: Case, seen: Seen) -> dict[str, str]:
@@ -35,7 +36,7 @@ def _against_naive(case: Case, seen: Seen) -> dict[str, str]:
 
 
 _in_pytorch = partial(Exercise, has_kernel=False, explain=softmax_judges.explain_maximum)
-_in_triton = partial(Exercise, counts=traffic, explain=kernel_judges.explain_blocks)
+_in_triton = partial(Exercise, counts=traffic, explain=explain, recount=recount)
 
 EXERCISES = (
     _in_pytorch(

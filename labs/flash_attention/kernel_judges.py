@@ -198,21 +198,10 @@ def backward(case: Case, seen: Seen) -> None:
     compare("d_q", got, d_scores @ k * scale, slack, suspects)
 
 
-def explain_blocks(case: Case, failure: Failure) -> str | None:
-    if "does not support item assignment" in failure.message:
-        return (
-            f"{failure.message} Triton cannot change part of a block. Make a new one, with "
-            "`tl.where(test, a, b)`."
-        )
-    if "pointer<" in failure.message and "float32" in failure.message:
-        return f"{failure.message} An offset must be an integer. Divide with `//`, and not `/`."
-    return explain(case, failure)
-
-
 def explain_heads(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") in ("k", "v") and not mask_slip(failure):
         return (
             f"{failure.message} It has only `kv_heads` heads. That is the number to multiply by, "
             "and the head that you add must be less than it."
         )
-    return explain_blocks(case, failure)
+    return explain(case, failure)

@@ -5,6 +5,8 @@ compiling. `interpreting()` swaps the interpreter in for one `with` block instea
 Triton's private API, and every such use is in this file.
 """
 
+import linecache
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -126,6 +128,7 @@ def _interpreted_language() -> Iterator[None]:
         patch_tensor(tensor, scope)
         # Triton 3.6 calls int() on a one-element array, which NumPy 2.4 forbids.
         scope.set_attr(tensor, "__index__", _as_index)
+        scope.set_attr(tensor, "__bool__", _as_bool)
 
     def call(function: JITFunction, *args: Any, **kwargs: Any) -> Any:
         return interpreter.InterpretedFunction(function.fn).rewrite()(*args, **kwargs)
@@ -145,6 +148,21 @@ def _as_index(tensor: Any) -> int:
             "in a `where`?"
         )
     return int(tensor.handle.data.item())
+
+
+def _as_bool(tensor: Any) -> bool:
+    """The interpreter takes any block for true. The compiler refuses to branch on one."""
+    if tensor.handle.data.size == 1:
+        return bool(tensor.handle.data.item())
+    caller = sys._getframe(1)  # Triton's own code, and a kernel's `and`, may ask
+    if not caller.f_globals["__name__"].startswith("triton."):
+        code = linecache.getline(caller.f_code.co_filename, caller.f_lineno).lstrip()
+        if code.startswith(("if ", "elif ", "while ")):
+            raise TypeError(
+                "A branch needs one true or false, and this is a block of them. To choose entry "
+                "by entry, use `tl.where(test, a, b)`."
+            )
+    return True
 
 
 def _refuse_bfloat16_casts(builder: Any) -> None:

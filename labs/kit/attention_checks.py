@@ -7,7 +7,15 @@ from numpy.random import Generator
 
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, elements, line_of, mask_slip, require_a_launch, writes
+from labs.kit.kernel_traces import (
+    accesses,
+    elements,
+    language_slip,
+    line_of,
+    mask_slip,
+    require_a_launch,
+    writes,
+)
 from labs.kit.tolerance import first_difference, wrong_entries
 
 Suspects = Mapping[str, np.ndarray]  # a diagnosis, and the output that this mistake gives
@@ -95,7 +103,6 @@ def explain(case: Case, failure: Failure) -> str | None:
         "must be same dtype": "`tl.dot` wants both blocks in fp16: use `.to(tl.float16)`.",
         "equal reduction dimensions": "The inner sides of a `tl.dot` must agree. Is a `.T` "
         "missing, or one too many?",
-        "must be a power of 2": "Every side of a block must be a power of two.",
         "incompatible dimensions": lined_up,
         "Cannot broadcast": lined_up,
         "must have equal ranks": "A block has gained a third axis. Was that value a "
@@ -104,4 +111,5 @@ def explain(case: Case, failure: Failure) -> str | None:
         "must match the size of tensor": lined_up,
     }
     advice = next((text for part, text in known.items() if part in failure.message), None)
+    advice = advice or language_slip(failure)
     return advice and f"{failure.message} {advice}"

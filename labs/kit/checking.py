@@ -15,6 +15,7 @@ from labs.kit.child.outcome import Outcome
 from labs.kit.exercise import Case, Exercise, Mistake
 from labs.kit.lab import Lab
 from labs.kit.measure import records
+from labs.kit.python_slips import caret_for_a_power
 from labs.kit.questions import Derivable, mark_derivable, mark_empirical
 from labs.kit.results import Mark, Result
 from labs.kit.workfolder import Event, Identity, WorkFolder, digest
@@ -95,12 +96,18 @@ def run_cases(lab: Lab, exercise: Exercise, source: str, cases: list[Case]) -> O
 
 def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     exercise = result.exercise
+
+    def lost(text: str, case: Case, line: int | None) -> Mark:
+        advice = caret_for_a_power(result.source or "") if exercise.suffix == ".py" else ""
+        parts = (text, advice, f"(Case: {case.label}.)")
+        return Mark("values", False, " ".join(filter(None, parts)), line)
+
     for case, seen in zip(cases, outcome.seen, strict=False):
         try:
             exercise.judge(case, seen)
         except Mistake as mistake:
             result.failing_case = case
-            return Mark("values", False, f"{mistake} (Case: {case.label}.)", mistake.line)
+            return lost(str(mistake), case, mistake.line)
     if outcome.failure is None:
         every = "both" if len(cases) == 2 else f"all {len(cases)}"
         return Mark("values", True, f"Right in {every} cases.")
@@ -108,7 +115,7 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     result.stopped_by, text = outcome.failure.kind, outcome.failure.message
     if outcome.loaded:
         explained = exercise.explain and exercise.explain(result.failing_case, outcome.failure)
-        text = f"{explained or text} (Case: {result.failing_case.label}.)"
+        return lost(explained or text, result.failing_case, outcome.failure.line)
     return Mark("values", False, text, outcome.failure.line)
 
 
@@ -141,13 +148,13 @@ def mark_prediction(
         )
     first, latest = predictions[0], predictions[-1]
     if isinstance(question, Derivable):
-        earned, text = mark_derivable(question, latest["value"], reveal)
+        earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"])
         asked = Identity(latest.get("student"), latest.get("course")).pose(exercise)
         if not earned and asked.text != question.text:
             text = f"Your id or course seed has changed since you predicted. Now: {question.text}"
     else:
         runs = records.book_and_own(lab.folder, own_records, question.part)
-        earned, text = True, mark_empirical(question, latest["value"], runs)
+        earned, text = True, mark_empirical(question, latest["value"], runs, latest["typed"])
     if first["value"] != latest["value"]:
         text += f" Your first prediction was {first['typed']}."
     return Mark("prediction", earned, text)

@@ -1,12 +1,14 @@
 """Questions about the trace of a Triton kernel that a harness sends back."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from labs.kit.child.outcome import Failure
-from labs.kit.exercise import Mistake, Seen
+from labs.kit.exercise import Case, Mistake, Seen
+from labs.kit.report.values import brief, named
 
 Access = dict[str, Any]
 
@@ -43,6 +45,38 @@ def programs(launch: Seen) -> int:
 def require_a_launch(seen: Seen) -> None:
     if not seen["launches"]:
         raise Mistake("No kernel of yours was launched. The work must be done by your Triton code.")
+
+
+def language_slip(failure: Failure) -> str | None:
+    """What to do about an error that any Triton kernel can meet."""
+    known = {
+        "must be a power of 2": "Every side of a block must be a power of two.",
+        "'tensor' object does not support item": "Triton cannot change part of a block. Make a "
+        "new one, with `tl.where(test, a, b)`.",
+    }
+    if "pointer<" in failure.message and "float32" in failure.message:
+        return "An offset must be an integer. Divide with `//`, and not `/`."
+    return next((text for part, text in known.items() if part in failure.message), None)
+
+
+def recount(case: Case, seen: Seen) -> str:
+    """For `debug()`: each launch's loads and stores, summed by tensor."""
+    lines = []
+    calls = seen.get("calls", [seen])  # a harness may call the launcher more than once
+    for launch in (launch for call in calls for launch in call["launches"]):
+        if not launch["tuning"]:
+            options = ", ".join(f"{name}={value}" for name, value in launch["options"].items())
+            lines.append(f"A launch on a grid of {tuple(launch['grid'])}, with {options}")
+            counts = defaultdict(list)
+            for access in launch["accesses"]:
+                counts[access["kind"], access["tensor"]].append(access["count"])
+            lines += [
+                f"  {kind}s of `{tensor}`: blocks = {len(sizes):,}; elements = {sum(sizes):,}"
+                for (kind, tensor), sizes in counts.items()
+            ]
+            lines.append(f"It left this output: {brief(launch['output'])}")
+    arrays = {name: value for name, value in seen.items() if isinstance(value, np.ndarray)}
+    return "\n".join([*lines, named(arrays)]).strip() if lines else "No kernel was launched."
 
 
 def mask_slip(failure: Failure) -> str | None:

@@ -122,6 +122,15 @@ def show(value: float, unit: Unit) -> str:
     return f"{figures(value / scale)} {name}"
 
 
+def echo(typed: str, value: float, unit: Unit) -> str:
+    """A prediction as it was understood. A size typed in GB stays in GB, with its GiB beside it."""
+    suffix = typed.strip()[-2:].lower()
+    if unit is not BYTES or suffix not in _DECIMAL:
+        return show(value, unit)
+    name = suffix.upper().replace("K", "k")
+    return f"{figures(value / _DECIMAL[suffix])} {name} ({show(value, unit)})"
+
+
 def figures(value: float, digits: int = 3) -> str:
     """Rounded to significant figures, and never in scientific notation when it is large."""
     rounded = float(f"{value:.{digits}g}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from labs.kit.measure.records import Record
-from labs.kit.quantities import BYTES, COUNT, Unit, show
+from labs.kit.quantities import BYTES, COUNT, Unit, echo, show
 
 T = TypeVar("T")
 
@@ -62,9 +62,11 @@ def agrees(value: float, answer: float, unit: Unit) -> bool:
     return math.isclose(value, answer, rel_tol=0.01)
 
 
-def mark_derivable(question: Derivable, value: float, reveal: bool) -> tuple[bool, str]:
+def mark_derivable(
+    question: Derivable, value: float, reveal: bool, typed: str = ""
+) -> tuple[bool, str]:
     """Whether the value is right, and what to say. Without `reveal`, a miss keeps the answer."""
-    said = show(value, question.unit)
+    said = echo(typed, value, question.unit)
     # A known slip can be within rounding of the answer, and is still the slip.
     nearer_a_slip = any(
         abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.slips
@@ -87,9 +89,11 @@ def slip_behind(question: Derivable, value: float) -> str:
     return next((text for wrong, text in slips if agrees(value, wrong, question.unit)), "")
 
 
-def mark_empirical(question: Empirical, value: float, records: Sequence[Record]) -> str:
+def mark_empirical(
+    question: Empirical, value: float, records: Sequence[Record], typed: str = ""
+) -> str:
     """The prediction beside the model and every measurement at hand."""
-    said, model = show(value, question.unit), show(question.model, question.unit)
+    said, model = echo(typed, value, question.unit), show(question.model, question.unit)
     found = measurements(question, records)
     return f"You said {said}. Modelled: {model}. {question.working} {found}".strip()
 

@@ -100,6 +100,9 @@ def explain_ranks(case: Case, failure: Failure) -> str | None:
         "'tuple'": "`chunk` gives a tuple, and a collective wants `list(...)` of it.",
         "it is None": "Or did you keep what a collective returns? It works in place, "
         "and gives None.",
+        "NoneType": "Did you keep what a collective returns? It works in place, and gives None.",
+        "invalid output tensor list": "`all_gather` fills a list that you have made: one tensor "
+        "for each rank, such as `torch.empty_like(x)`.",
         "'int' object": "`recv` fills its tensor in place, and returns only the sender's rank.",
     }
     if "stuck_in" not in failure.facts:

@@ -52,7 +52,7 @@ def predict(work: WorkFolder, exercise: Exercise, typed: object) -> str:
         work.log(
             "predict", exercise, question=exercise.question_name, typed=str(typed), **substance
         )
-    message = f"Saved: `{exercise.question_name}` = {quantities.show(value, unit)}."
+    message = f"Saved: `{exercise.question_name}` = {quantities.echo(str(typed), value, unit)}."
     if earlier and earlier[0]["value"] != value:
         message += f" Your first prediction, {earlier[0]['typed']}, is kept beside it."
     return message

@@ -10,8 +10,6 @@ from labs.memory import architecture, footprint
 from labs.memory.footprint import GIB, Plan
 from labs.memory.parameters import count_parameters
 
-POWER = "In Python, a power is written `2**30`. `^` is another operator."
-
 
 def _between(rng: Generator, low: float, high: float) -> int:
     return int(rng.integers(int(low), int(high)))
@@ -31,7 +29,6 @@ def weights(rng: Generator) -> list[Case]:
             (right * GIB / 1e9, "That is in GB. A GiB is 2³⁰ bytes, which is 7% more than 10⁹."),
             (right * share, "That is the active parameters. The next token may use any expert."),
             (right * ranks, "That is the whole model. The ranks share it."),
-            (right * GIB / (2 ^ 30), POWER),
             (right * 1024, "That is in MiB, or 2²⁰ bytes."),
             (right * 2 / bytes_each, "A parameter is not always 2 bytes: use `bytes_each`."),
             (int(right), "Do not round down: use `/`, and not `//`."),

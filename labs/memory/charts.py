@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart, panels, provenance
+from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart, panels, provenance, stacked
 from labs.kit.measure.records import Record, Series
 from labs.memory import architecture, footprint
-from labs.memory.drawings import stacked
+from labs.memory.drawings import LOOKS
 from labs.memory.footprint import Parts, Plan
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def peaks(runs: list[Record]) -> Chart:
                 f"batch {step.settings['batch']}{', recomputing' * step.settings['recompute']}"
                 for step in steps
             ]
-            stacked(axes, dict(zip(names, map(modelled, steps), strict=True)), MIB)
+            stacked(axes, dict(zip(names, map(modelled, steps), strict=True)), LOOKS, MIB)
             measured = [step.settings["peak_bytes"] / MIB for step in steps]
             axes.plot(measured, range(len(steps)), "D", color=INK, ms=5, label="measured")
             for row, step in enumerate(steps):

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case, Seen
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
+from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade, stacked
 from labs.memory import footprint
 from labs.memory.architecture import Architecture
 from labs.memory.cases import in_use
 from labs.memory.footprint import GIB, Parts, Plan
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 LLAMA_8B = Architecture(32, 4096, 32, 8, 128, 14336, 128256)
@@ -26,31 +25,12 @@ LOOKS = {
 }
 
 
-def stacked(axes: Axes, bars: dict[str, Parts], unit: float) -> None:
-    for part, look in LOOKS.items():
-        order = list(LOOKS)[: list(LOOKS).index(part)]
-        sizes = [parts.get(part, 0) / unit for parts in bars.values()]
-        lefts = [sum(parts.get(each, 0) for each in order) / unit for parts in bars.values()]
-        rows = [row for row, size in enumerate(sizes) if size]
-        if rows:
-            axes.barh(
-                rows, [sizes[r] for r in rows], 0.6, [lefts[r] for r in rows], label=part, **look
-            )
-    axes.set_yticks(range(len(bars)), list(bars))
-    axes.set_ylim(len(bars) - 0.4, -0.6)
-
-
 def _against_a_gpu(bars: dict[str, Parts], caption: str, alt: str) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        stacked(axes, bars, GIB)
-        for row, parts in enumerate(bars.values()):
-            total = sum(parts.values()) / GIB
-            axes.annotate(
-                f"{total:.0f}", (total, row), (4, 0), textcoords="offset points", va="center"
-            )
+        stacked(axes, bars, LOOKS, GIB, totals=".0f")
         axes.axvline(80, color=INK, ls="--", lw=1)
-        axes.set(xlabel="GiB on one GPU", xlim=(0, 1.1 * axes.get_xlim()[1]))
+        axes.set(xlabel="GiB on one GPU", xlim=(0, max(88, axes.get_xlim()[1])))
         figure.legend(loc="outside upper center", ncols=3)
 
     return Chart(

@@ -16,7 +16,6 @@ EXERCISES = (
         question=questions.weights_on_a_rank,
         cases=cases.weights,
         judge=judges.number,
-        explain=judges.explain_power,
         counts=_returned,
         hints=(
             "Which parameters must be in memory when a token arrives? And which unit was asked "

@@ -3,17 +3,11 @@
 import math
 
 from labs.kit import formulas
-from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.memory.cases import POWER
 
 
 def number(case: Case, seen: Seen) -> None:
     formulas.require(seen["value"], case.expected)
-
-
-def explain_power(case: Case, failure: Failure) -> str | None:
-    return f"{failure.message} {POWER}" if "for ^" in failure.message else None
 
 
 def state_bytes(case: Case, seen: Seen) -> None:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, Slip
-from labs.kit.kernel_traces import elements, programs
+from labs.kit.kernel_traces import elements, programs, recount
 from labs.kit.quantities import BYTES, show
 from labs.triton_matmul import budgets, cases, drawings, judges, questions
 
@@ -39,6 +39,7 @@ _exercise = partial(
     judge=judges.product,
     counts=_traffic,
     explain=judges.explain,
+    recount=recount,
     picture=drawings.learners_tiles,
 )
 

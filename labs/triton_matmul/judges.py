@@ -7,7 +7,14 @@ import numpy as np
 from labs.kit import kernel_traces
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, line_of, mask_slip, programs, require_a_launch
+from labs.kit.kernel_traces import (
+    accesses,
+    language_slip,
+    line_of,
+    mask_slip,
+    programs,
+    require_a_launch,
+)
 from labs.kit.quantities import BYTES, show
 from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.triton_matmul import tiles, traces
@@ -341,7 +348,6 @@ def explain(case: Case, failure: Failure) -> str | None:
         "and b's is BLOCK_K×BLOCK_N.",
         "'float' object cannot be": "A grid takes whole numbers: use `triton.cdiv`, not `/`.",
         "name 'BLOCK_": 'Outside the kernel, the sizes are in a dict: `tile["BLOCK_M"]`.',
-        "must be a power of 2": "Every side of a block must be a power of two.",
         "arange's arguments must be": "A block's size is fixed when the kernel is compiled, so it "
         "cannot be m, n or k. Take this tile's part, with a mask.",
         "invalid operands of type pointer": "A tensor arrives as a pointer. Add offsets to it, and "
@@ -353,10 +359,9 @@ def explain(case: Case, failure: Failure) -> str | None:
         "name 'sms' is not": _LAUNCHERS_OWN,
         "name 'programs' is not": _LAUNCHERS_OWN,
     }
-    for fragment, advice in known.items():
-        if fragment in failure.message:
-            return f"{failure.message} {advice}"
-    return None
+    advice = next((text for part, text in known.items() if part in failure.message), None)
+    advice = advice or language_slip(failure)
+    return advice and f"{failure.message} {advice}"
 
 
 def _stray_cause(case: Case, name: str) -> str:

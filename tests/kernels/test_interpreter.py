@@ -37,6 +37,13 @@ def narrow_to_bfloat16(x_ptr):
 
 
 @triton.jit
+def branch_on_a_block(x_ptr):
+    x = tl.load(x_ptr + tl.arange(0, 4))
+    if x > 0:
+        tl.store(x_ptr, 0.0)
+
+
+@triton.jit
 def copy_tile(source, target):
     target.store([0, 0], source.load([0, 0]))
 
@@ -75,6 +82,11 @@ def test_an_error_comes_out_as_itself_and_leaves_triton_as_it_was():
 def test_bfloat16_is_refused_as_an_argument_and_as_a_cast(dtype):
     with pytest.raises(TypeError, match="bfloat16"), interpreting():
         narrow_to_bfloat16[(1,)](torch.ones(1, dtype=dtype))
+
+
+def test_a_branch_on_a_block_is_refused_as_the_compiler_would():
+    with pytest.raises(TypeError, match=r"tl\.where"), interpreting():
+        branch_on_a_block[(1,)](torch.ones(4))
 
 
 def test_an_observer_sees_only_unmasked_lanes():

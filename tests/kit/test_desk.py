@@ -184,13 +184,20 @@ def test_hints_come_one_at_a_time(desk):
     assert shown == [1, 2, 3, 3]
 
 
-def test_debug_shows_the_inputs_and_the_whole_traceback(work, desk):
+def test_debug_shows_the_inputs_and_both_ends_of_the_traceback(work, desk):
     work.file(SYNC).write_text("import json\ndef time_one_call(fn, x):\n    json.loads('{')\n")
     text = str(desk.debug("synchronize"))
     assert "an idle GPU" in text and "kernel_us = " in text
     assert "→ synchronize.py, line 3" in text and "decoder.py" in text
     solve(work)
     assert "Nothing to debug" in str(desk.debug("synchronize"))
+
+
+def test_debug_folds_a_long_run_of_a_librarys_frames(work, desk):
+    body = "    copy.deepcopy([[[[(each for each in x)]]]])\n"
+    work.file(SYNC).write_text("import copy\ndef time_one_call(fn, x):\n    x = []\n" + body)
+    text = str(desk.debug("synchronize"))
+    assert text.count("copy.py, line") == 2 and "more calls, none in your file" in text
 
 
 def test_line_numbers_match_the_cell_and_markup_stays_text(work):

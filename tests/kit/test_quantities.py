@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labs.kit.errors import UsageError
-from labs.kit.quantities import BYTES, COUNT, RATIO, SHARE, TIME, read, show
+from labs.kit.quantities import BYTES, COUNT, RATIO, SHARE, TIME, echo, read, show
 from labs.kit.questions import Derivable, agrees, mark_derivable
 
 UNITS = [BYTES, COUNT, RATIO, SHARE, TIME]
@@ -104,3 +104,11 @@ def test_a_count_may_be_rounded_to_any_number_of_figures_from_three():
     question = Derivable("How many?", COUNT, 41_943_040, working="")
     typed = {41.9e6: True, 41.94e6: True, 41_943_040: True, 42e6: False, 41_943_041: False}
     assert {value: mark_derivable(question, value, reveal=False)[0] for value in typed} == typed
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [("14 GB", "14 GB (13 GiB)"), ("2kB", "2 kB (1.95 KiB)"), ("14 GiB", "14 GiB")],
+)
+def test_a_size_is_echoed_in_the_unit_that_was_typed(typed, said):
+    assert echo(typed, read(typed, BYTES), BYTES) == said

@@ -146,6 +146,16 @@ ANSWERS = {
             {SCATTER: "dist.all_reduce(partial)\n    y = partial[: len(x)]"},
             "rank 0's tokens",
         ),
+        wrong(
+            "keeps what the gather returns",
+            {"dist.all_gather(": "everyones = dist.all_gather("},
+            "works in place",
+        ),
+        wrong(
+            "gathers into an empty list",
+            {"[torch.zeros_like(x) for _ in range(ranks)]": "[]"},
+            "one tensor for each rank",
+        ),
         wrong("not normed", {"(everyones, normed)": "(everyones, x)"}, "wants `normed`"),
         wrong("no residual", {"return x + y": "return y"}, "not added back"),
         wasteful(

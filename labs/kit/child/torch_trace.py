@@ -41,7 +41,8 @@ class Watcher(TorchFunctionMode):
 def as_array(value: Any, name: str, shape: Sequence[int]) -> np.ndarray:
     """Something that the learner's code returned, which should be a tensor of this shape."""
     if not isinstance(value, torch.Tensor):
-        got = "None. Is a `return` missing?" if value is None else f"a {type(value).__name__}."
+        kind = f"of type `{type(value).__name__}`."
+        got = "None. Is a `return` missing?" if value is None else kind
         raise Stop(f"{name} should be a tensor, and it is {got}")
     if list(value.shape) != list(shape):
         raise Stop(f"{name} should have shape {list(shape)}, and it has {list(value.shape)}.")
