@@ -32,6 +32,7 @@ sphinx:
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    nb_merge_streams: true
     myst_heading_anchors: 3
     html_show_sourcelink: false
     html_theme_options:
