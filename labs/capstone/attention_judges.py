@@ -57,6 +57,12 @@ def plug_in(case: Case, seen: Seen) -> None:
         "The scores are scaled twice. The kernel scales them itself.": logits(
             causal & real, scale=scale**2
         ),
+        "The inputs have the right shape, but their heads and tokens are mixed up. `reshape` keeps "
+        "the numbers in their old order. Swap the axes with `transpose`.": reference.logits(
+            seed, tokens, causal & real, scale, reshaped=True
+        )[kept],
+        "The tokens see only the padding. True means “may see” on both sides, so pass the mask as "
+        "it is.": logits(causal & ~real),
     }
     compare("logits", seen["logits"][0, kept], logits(causal & real), suspects, None)
 
@@ -78,6 +84,23 @@ def explain_attend(case: Case, failure: Failure) -> str | None:
     if failure.message.startswith("ValueError: the mask is for"):
         return f"{failure.message} The mask is already as the kernel wants it."
     return None
+
+
+def explain_pack(case: Case, failure: Failure) -> str | None:
+    if "list indices must be integers or slices, not NoneType" in failure.message:
+        return "One of the row's three entries is a list. Make it a tensor, with `torch.tensor`."
+    return None
+
+
+def explain_documents(case: Case, failure: Failure) -> str | None:
+    if "mask must be bool" in failure.message:
+        return "The kernel got numbers in place of a mask. Make one with `document_mask(ids)`."
+    if "ids must be a tensor of integers, not of torch.bool" in failure.message:
+        return (
+            "`document_mask` got booleans, and it needs a number for each document. Count the "
+            "starts so far along each row."
+        )
+    return explain_attend(case, failure)
 
 
 def pack(case: Case, seen: Seen) -> None:
@@ -125,7 +148,7 @@ def documents(case: Case, seen: Seen) -> None:
     wrong_ids = {
         "Tokens see the documents before their own. No mask keeps them apart.": 0 * ids,
         "Each token sees only itself. `document_mask` takes a run of equal ids for a document, "
-        "and positions are all different.": positions,
+        "and neither the positions nor the tokens come in runs.": positions,
         "A document's first token is cut off from the rest of it. Count the starts so far along "
         "each row, which is axis 1, and not just where they are.": starts,
         "Every row has the first row's documents.": ids[[0] * len(ids)],

@@ -41,6 +41,8 @@ def weigh(rng: Generator) -> list[Case]:
             (weights + 3 * cache, "Only the 3 key/value heads are cached, and not all 9."),
             (weights + cache / config["num_hidden_layers"], "Every layer has a cache of its own."),
             (weights + cache / HEAD_SIZE, "A head's key is `config.head_dim` numbers."),
+            (weights + cache * size, "`cached` counts numbers. The last line makes them bytes."),
+            (weights + cache * tokens, "`cached` is for one token. The last line has the rest."),
             (weights * 2 / size + cache, "A weight is not always 2 bytes."),
         ]
         label = f"{_label(tied, dtype)}, {'with a' if tokens else 'with no'} cache"
@@ -61,6 +63,7 @@ def floor(rng: Generator) -> list[Case]:
             (read - cache, "Attention reads the whole cache, for every token."),
             (read + cache, "`cache_bytes` already has both the keys and the values."),
             (read - table - cache, "Two things are missing: one table, and what attention reads."),
+            (read - table + table / size, "That counts the table's numbers, and not its bytes."),
         ]
         inputs = {"config": config, "dtype": dtype, "cache_bytes": cache, "bandwidth": bandwidth}
         expected = Expected(read / bandwidth, [(size / bandwidth, why) for size, why in slips])
@@ -119,11 +122,13 @@ def documents(rng: Generator) -> list[Case]:
 
 
 def split(rng: Generator) -> list[Case]:
-    def case(ranks: int) -> Case:
+    def case(ranks: int, heads: int = 9, kv_heads: int = 3) -> Case:
         inputs = {"seed": _seed(rng), "tokens": _tokens(rng, 1, 5), "steps": 3, "count": ranks}
-        return Case(f"{ranks} ranks, 9 query heads sharing 3", inputs)
+        label = f"{ranks} ranks, {heads} query heads sharing {kv_heads}"
+        return Case(label, inputs | {"heads": heads, "kv_heads": kv_heads})
 
-    return [case(2), case(3)]
+    # In the second, the ranks divide the query heads, and the key/value heads divide the ranks.
+    return [case(2), case(2, heads=6, kv_heads=1), case(3)]
 
 
 def plan(rng: Generator) -> list[Case]:

@@ -1,16 +1,26 @@
 """Seven steps, from weighing a real model to planning the training of a large one."""
 
+import math
+
 from labs.capstone import attention_judges, cases, drawings, parallel_judges, questions, ranking
 from labs.capstone.attention_judges import explain_attend, kernel_calls, masks_made
 from labs.capstone.planning import memory_bytes, step_seconds
 from labs.kit import formulas
 from labs.kit.exercise import Case, Exercise, Seen, Slip
 from labs.kit.quantities import BYTES, TIME, show
-from labs.kit.rank_checks import collectives, explain_ranks
+from labs.kit.rank_checks import collectives
 
 
 def _number(case: Case, seen: Seen) -> None:
     formulas.require(seen["value"], case.expected)
+
+
+def _floor(case: Case, seen: Seen) -> None:
+    """The one row that is looked up may be counted or not."""
+    config, size = case.inputs["config"], 4 if case.inputs["dtype"] == "float32" else 2
+    with_the_row = case.expected.value + config["hidden_size"] * size / case.inputs["bandwidth"]
+    if not math.isclose(seen["value"], with_the_row):
+        _number(case, seen)
 
 
 def _calls(case: Case, seen: Seen) -> dict[str, str]:
@@ -66,7 +76,7 @@ EXERCISES = (
         title="The floor for a token",
         question=questions.floor_for_a_token,
         cases=cases.floor,
-        judge=_number,
+        judge=_floor,
         counts=lambda case, seen: {
             "bytes read": f"{seen['value'] * case.inputs['bandwidth']:,.0f}"
         },
@@ -108,6 +118,7 @@ EXERCISES = (
         question=questions.guesses_scored,
         cases=cases.pack,
         judge=attention_judges.pack,
+        explain=attention_judges.explain_pack,
         counts=lambda case, seen: {"guesses scored": str((seen["labels"][1:] >= 0).sum())},
         hints=(
             "Give each document the positions that it would have by itself. Then a 0 marks each "
@@ -129,7 +140,7 @@ EXERCISES = (
         cases=cases.documents,
         judge=attention_judges.documents,
         budget=attention_judges.one_small_mask,
-        explain=explain_attend,
+        explain=attention_judges.explain_documents,
         counts=_masks,
         hints=(
             "A token's document is the number of starts up to and including it.",
@@ -149,7 +160,7 @@ EXERCISES = (
         cases=cases.split,
         judge=parallel_judges.split,
         budget=parallel_judges.a_third_each,
-        explain=explain_ranks,
+        explain=parallel_judges.explain_split,
         counts=_shares,
         hints=(
             "In each block, the matrices that read x are cut into columns. The one that writes the "
@@ -172,6 +183,7 @@ EXERCISES = (
         cases=cases.plan,
         judge=parallel_judges.fits,
         budget=parallel_judges.near_the_best,
+        explain=parallel_judges.explain_plan,
         counts=_plan,
         picture=drawings.learners_plan,
         hints=(

@@ -105,7 +105,13 @@ def plug_in(
 
 
 def pack(answer: ModuleType, documents: list[np.ndarray]) -> Seen:
-    row = defined(answer, "pack")(list(map(torch.tensor, documents)))
+    given = list(map(torch.tensor, documents))
+    row = defined(answer, "pack")(list(given))
+    if not all(map(np.array_equal, given, documents)):
+        raise Stop(
+            "`pack` changed the documents that it was given, and the caller still needs them. "
+            "Make the labels from a copy."
+        )
     names, shape = ("input_ids", "position_ids", "labels"), (1, sum(map(len, documents)))
     if not isinstance(row, dict) or row.keys() != set(names):
         raise Stop(f"`pack` should return a dict of {', '.join(names)}.")
@@ -126,19 +132,39 @@ def documents(answer: ModuleType, seed: int, **batch: np.ndarray) -> Seen:
     return {"logits": as_array(output.logits, "The logits", shape), "calls": _calls}
 
 
-def split(answer: ModuleType, seed: int, tokens: np.ndarray, steps: int, count: int) -> Seen:
-    function, model = defined(answer, "split"), build(seed)
+def split(
+    answer: ModuleType,
+    seed: int,
+    tokens: np.ndarray,
+    steps: int,
+    count: int,
+    heads: int,
+    kv_heads: int,
+) -> Seen:
+    function = defined(answer, "split")
+    config = small_llama.CONFIG | {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
+    if config == small_llama.CONFIG:
+        model = build(seed)
+    else:  # one that must be refused, so its weights do not matter
+        model = _sized(config | {"head_dim": small_llama.HEAD_SIZE}, "float32")
 
     def work(rank: int) -> Seen:
+        seen: Seen = {"given_calls": 0}
+
+        def all_reduce(x: torch.Tensor) -> None:
+            seen["given_calls"] += 1
+            dist.all_reduce(x)
+
         try:
-            function(model, dist.all_reduce)
+            function(model, all_reduce)
         except ValueError as error:
             return {"refusal": str(error)}
-        seen: Seen = {"shapes": [_matrices(layer) for layer in model.model.layers]}
+        seen["shapes"] = [_matrices(layer) for layer in model.model.layers]
         try:
-            return seen | _write(model, tokens, steps)
+            seen |= _write(model, tokens, steps)
         except RuntimeError as error:  # the judge can say more about cuts that do not fit together
-            return seen | {"error": str(error)}
+            seen["error"] = str(error)
+        return seen
 
     return ranks.graded(count, work)
 

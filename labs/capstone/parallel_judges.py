@@ -7,8 +7,9 @@ import numpy as np
 from labs.capstone import planning, ranking, reference
 from labs.capstone.planning import Job, Plan
 from labs.capstone.small_llama import CONFIG, HEAD_SIZE, PROJECTIONS
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.rank_checks import collectives, compare, events
+from labs.kit.rank_checks import collectives, compare, events, explain_ranks
 
 LAYERS, KV_HEADS = CONFIG["num_hidden_layers"], CONFIG["num_key_value_heads"]
 ENDS_A_BLOCK = ("self_attn.o_proj", "mlp.down_proj")
@@ -19,9 +20,14 @@ GIB = 2**30
 def split(case: Case, seen: Seen) -> None:
     ranks = case.inputs["count"]
     for rank, own in enumerate(seen["ranks"]):
-        if KV_HEADS % ranks:
-            _require_a_refusal(own, ranks)
+        if case.inputs["kv_heads"] % ranks:
+            _require_a_refusal(own, ranks, case.inputs["heads"], case.inputs["kv_heads"])
             continue
+        if "cannot share a side of" in own.get("refusal", ""):
+            raise Mistake(
+                f"A matrix is cut twice: {own['refusal']!r}. Does each line have the same name on "
+                "both sides of its `=`?"
+            )
         if "refusal" in own:
             raise Mistake(
                 f"{ranks} divides the {KV_HEADS} key/value heads, and yet: {own['refusal']!r}."
@@ -34,6 +40,11 @@ def split(case: Case, seen: Seen) -> None:
             raise Mistake("Every matrix is still whole. Assign each new module to its layer.")
         if not collectives(own) and not events(own, "send"):
             raise Mistake("No rank sends anything, so each goes on from its own partial sums.")
+        if own["given_calls"] < min(len(collectives(own)), 2 * LAYERS * case.inputs["steps"]):
+            raise Mistake(
+                "This calls the library's all-reduce. Use the `all_reduce` that `split` is given, "
+                "so that your own ring can take its place."
+            )
         tokens = own["tokens"][0, :-1]
         want = reference.logits(case.inputs["seed"], tokens, np.tri(len(tokens), dtype=bool))
         compare("logits", own["logits"][0], want[-case.inputs["steps"] :], {}, rank)
@@ -43,19 +54,22 @@ def _whole() -> dict[str, list[int]]:
     return {name: list(shape) for name, shape in PROJECTIONS.items()}
 
 
-def _require_a_refusal(own: Seen, ranks: int) -> None:
+def explain_split(case: Case, failure: Failure) -> str | None:
+    if "AssertionError" in failure.message and case.inputs["kv_heads"] % case.inputs["count"]:
+        return "It is right to refuse this, but raise a ValueError that gives both numbers."
+    return explain_ranks(case, failure)
+
+
+def _require_a_refusal(own: Seen, ranks: int, heads: int, kv_heads: int) -> None:
     if "refusal" not in own:
-        outputs = KV_HEADS * HEAD_SIZE
+        outputs = kv_heads * HEAD_SIZE
         raise Mistake(
             f"{ranks} ranks must be refused, and are not. They do divide `k_proj`'s {outputs} "
-            f"outputs, but that leaves each rank {KV_HEADS / ranks:g} key heads, and a score needs "
-            "all of a key."
+            f"outputs, but that leaves each rank {kv_heads / ranks:g} key heads, and a score needs "
+            "all of a key. The ranks must divide the key/value heads."
         )
     numbers = set(re.findall(r"\d+", own["refusal"]))
-    if str(ranks) not in numbers or not numbers & {
-        str(KV_HEADS),
-        str(CONFIG["num_attention_heads"]),
-    }:
+    if str(ranks) not in numbers or not numbers & {str(kv_heads), str(heads)}:
         raise Mistake(
             f"The error should give the ranks and the heads. It says: {own['refusal']!r}."
         )
@@ -89,7 +103,7 @@ def weights_held(own: Seen) -> int:
 
 def a_third_each(case: Case, seen: Seen) -> str:
     ranks, allowed = case.inputs["count"], 2 * LAYERS * case.inputs["steps"]
-    for own in [] if KV_HEADS % ranks else seen["ranks"]:
+    for own in [] if case.inputs["kv_heads"] % ranks else seen["ranks"]:
         for layer, shapes in enumerate(own["shapes"]):
             for name, shape in shapes.items():
                 if np.prod(shape) * ranks > np.prod(PROJECTIONS[name]):
@@ -115,6 +129,16 @@ def fits(case: Case, seen: Seen) -> None:
             f"{plan} does not fit. Its fullest GPU needs {size / GIB:,.1f} GiB, and has "
             f"{job.memory / GIB:g}."
         )
+
+
+def explain_plan(case: Case, failure: Failure) -> str | None:
+    if not re.search(r"min\(\).* empty|list index out of range", failure.message):
+        return None
+    if all(plan.recompute for plan in ranking.fitting(Job(**case.inputs))):
+        why = "Here, only plans that recompute can fit."
+    else:
+        why = "Print what `obstacle` says of yours. Sizes are whole numbers, so divide with `//`."
+    return f"{failure.message} Is any of your plans left to choose from? {why}"
 
 
 def over_the_best(job: Job, plan: Plan) -> float:

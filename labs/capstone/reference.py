@@ -14,8 +14,9 @@ def logits(
     scale: float = HEAD_SIZE**-0.5,
     heads_first: bool = False,
     positions: np.ndarray | None = None,
+    reshaped: bool = False,
 ) -> np.ndarray:
-    """For one row. `sees` is its whole mask. `heads_first` imitates a usual mistake."""
+    """For one row. `sees` is its whole mask. `heads_first` and `reshaped` imitate mistakes."""
     w = {name: each.astype(np.float64) for name, each in small_llama.weights(seed).items()}
     x = w["embed_tokens"][tokens]
     places = np.arange(len(tokens)) if positions is None else positions
@@ -27,8 +28,11 @@ def logits(
         q, k, v = (
             (normed @ each).reshape(len(x), -1, HEAD_SIZE).swapaxes(0, 1) for each in (q, k, v)
         )
+        q, k = _rotated(q, places), _rotated(k, places)
+        if reshaped:
+            q, k, v = (each.reshape(len(x), -1, HEAD_SIZE).swapaxes(0, 1) for each in (q, k, v))
         k, v = (each.repeat(len(q) // len(each), 0) for each in (k, v))
-        scores = _rotated(q, places) @ _rotated(k, places).swapaxes(1, 2) * scale
+        scores = q @ k.swapaxes(1, 2) * scale
         mixed = softmax(scores, sees) @ v
         x = x + (mixed if heads_first else mixed.swapaxes(0, 1)).reshape(len(x), -1) @ out
         normed = _norm(x) * w[f"layers.{layer}.post_attention_layernorm"]

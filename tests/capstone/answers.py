@@ -26,6 +26,8 @@ ANSWERS = {
         wrong("keys only", {"cached = 2 *": "cached ="}, "a key and a value"),
         wrong("all heads", {"num_key_value_heads": "num_attention_heads"}, "not all 9"),
         wrong("always bf16", {"each.nbytes": "2 * each.numel()"}, "not always 2 bytes"),
+        wrong("bytes twice", {"cached = 2 *": "cached = number_bytes * 2 *"}, "counts numbers"),
+        wrong("tokens twice", {"cached = 2 *": "cached = tokens * 2 *"}, "for one token"),
     ],
     "floor": [
         right(
@@ -35,6 +37,8 @@ ANSWERS = {
                 "        read -= model.model.embed_tokens.weight.nbytes"
             },
         ),
+        right("with the row", {READ: f"{READ} + model.model.embed_tokens.weight[0].nbytes"}),
+        wrong("numbers", {"lm_head.weight.nbytes": "lm_head.weight.numel()"}, "not its bytes"),
         wrong("everything", {READ: f"{WEIGHTS} + cache_bytes"}, "looked up"),
         wrong("no cache", {" + cache_bytes": ""}, "whole cache"),
         wrong("no output layer", {" + model.lm_head.weight.nbytes": ""}, "output layer is missing"),
@@ -49,6 +53,16 @@ ANSWERS = {
         ),
         wrong("no swap", {SWAP: "q, k, v = query, key, value"}, "heads for tokens"),
         wrong("swapped back", {"return out,": "return out.transpose(1, 2),"}, "heads before"),
+        wrong(
+            "reshaped",
+            {"transpose(1, 2)": "reshape(len(each), -1, each.shape[1], each.shape[3])"},
+            "keeps the numbers in their old order",
+        ),
+        wrong(
+            "mask turned over",
+            {"v, attention_mask,": "v, None if attention_mask is None else ~attention_mask,"},
+            "see only the padding",
+        ),
         wrong("not causal", {"causal=True, ": ""}, "sees those after it"),
         wrong("no mask", {"v, attention_mask,": "v,"}, "attend to the padding"),
         wrong("no scale", {", scale=scaling": ""}, "usual scale"),
@@ -79,6 +93,15 @@ ANSWERS = {
             {LABELS: "labels = input_ids\n    labels[position_ids == 0] = IGNORED"},
             "Make a copy",
         ),
+        wrong(
+            "in the documents",
+            {
+                LABELS: "for each in documents:\n        each[0] = IGNORED\n"
+                "    labels = torch.cat(documents)"
+            },
+            "changed the documents",
+        ),
+        wrong("a list", {LABELS: f"{LABELS}.tolist()"}, "is a list"),
         wrong("the last", {"position_ids == 0": "position_ids.roll(-1) == 0"}, "fair thing"),
         wrong("shifted", {LABELS: f"{LABELS}.roll(-1)"}, "shifts the labels"),
         wrong("nothing ignored", {LABELS: "labels = input_ids.clone()"}, "the next one's first"),
@@ -89,6 +112,8 @@ ANSWERS = {
             {IDS: 'torch.arange(batch["input_ids"].shape[1]) - batch["position_ids"]'},
         ),
         wrong("positions", {IDS: 'batch["position_ids"]'}, "sees only itself"),
+        wrong("booleans", {".cumsum(1)": ""}, "got booleans"),
+        wrong("ids for a mask", {MASK: "mask = ids"}, "numbers in place of a mask"),
         wrong("starts", {".cumsum(1)": ".long()"}, "cut off from the rest"),
         wrong("down the rows", {".cumsum(1)": ".cumsum(0)"}, "axis 1"),
         wrong("first row", {IDS: f"{IDS}[:1]"}, "first row's documents"),
@@ -113,6 +138,15 @@ ANSWERS = {
             },
         ),
         wrong("the width", {"kv_heads % ranks": "72 % ranks"}, "1.5 key heads"),
+        wrong("backwards", {"kv_heads % ranks": "ranks % kv_heads"}, "0.5 key heads"),
+        wrong(
+            "the query heads",
+            {"kv_heads % ranks": "model.config.num_attention_heads % ranks"},
+            "must divide the key/value heads",
+        ),
+        wrong("an assertion", {f"raise ValueError({REFUSAL})": "assert False"}, "a ValueError"),
+        wrong("cut twice", {"Columns(mlp.up_proj)": "Columns(mlp.gate_proj)"}, "cut twice"),
+        wrong("the library's", {"_proj, all_reduce)": "_proj, dist.all_reduce)"}, "is given"),
         wrong("no numbers", {REFUSAL: '"bad split"'}, "give the ranks and the heads"),
         wrong("always refused", {"kv_heads % ranks": "ranks > 1"}, "and yet"),
         wrong(
@@ -140,6 +174,8 @@ ANSWERS = {
         wrong("any size", {"min(fitting,": "min(possible,"}, "does not fit"),
         wrong("too few", {QUICKEST: "Plan(1, 8, 4)"}, "the cluster has 512"),
         wrong("a fraction", {"job.gpus // (": "job.gpus / (", QUICKEST: "plans[0]"}, "`//`"),
+        wrong("only fractions", {"job.gpus // (": "job.gpus / ("}, "divide with `//`"),
+        wrong("never recomputing", {"(False, True)": "[False]"}, "only plans that recompute"),
         wasteful("always 8", {"range(1, job.model.heads + 1)": "[8]"}, "tensor all-reduces"),
         wasteful("always recomputing", {"(False, True)": "[True]"}, "do without recomputing"),
         wasteful(
