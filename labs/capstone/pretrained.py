@@ -1,6 +1,7 @@
 """Load real weights, from Hugging Face or from a folder. No graded check needs them."""
 
 import os
+import textwrap
 import warnings
 from pathlib import Path
 from typing import Any
@@ -77,4 +78,5 @@ def _read(folder: Path) -> tuple[Any, Any]:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip().partition("\n")[0][:200] or type(error).__name__).rstrip(".") + "."
+    line = textwrap.shorten(str(error).strip().partition("\n")[0], 300, placeholder=" [...]")
+    return (line or type(error).__name__).rstrip(".") + "."

@@ -55,6 +55,15 @@ def test_a_model_that_is_not_there(source, said):
         load_model(source)
 
 
+def test_a_long_reason_is_cut_between_words(monkeypatch):
+    def refuse(*args, **kwargs):
+        raise OSError("unreachable " * 40)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
+    with pytest.raises(UsageError, match=r"unreachable \[\.\.\.\]\. To use a copy"):
+        load_model()
+
+
 def another_family(folder):
     (folder / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
 
