@@ -13,19 +13,24 @@ SHOWN = 8
 def main(
     gpus: int = 512,
     batch: Annotated[int, typer.Option(help="Sequences in a step, on all GPUs together.")] = 512,
-    length: int = 8192,
+    length: Annotated[int, typer.Option(help="Tokens in a sequence.")] = 8192,
     memory_gib: Annotated[float, typer.Option(help="What tensors may take on a GPU.")] = 72,
-    inside_gbs: Annotated[float, typer.Option(help="The link within a machine of 8.")] = 450,
-    between_gbs: Annotated[float, typer.Option(help="The link between machines.")] = 50,
+    inside_gbs: Annotated[float, typer.Option(help="GB/s within a machine of 8.")] = 450,
+    between_gbs: Annotated[float, typer.Option(help="GB/s between machines.")] = 50,
 ) -> None:
-    """List the plans that fit, by their modelled time for a step."""
+    """List the plans that fit, by their modelled time for a step.
+
+    The last column is the share of a step for which the slowest stage computes.
+    """
     memory = memory_gib * 2**30
     job = planning.Job(gpus, batch, length, memory, inside_gbs=inside_gbs, between_gbs=between_gbs)
     if not (possible := ranking.possible(job)):
         raise UsageError(f"No plan uses exactly {gpus} GPUs and shares {batch} sequences evenly.")
     if not (plans := ranking.fitting(job)):
         least = min(planning.memory_bytes(job, plan) for plan in possible) / 2**30
-        raise UsageError(f"No plan fits in {memory_gib:g} GiB. The smallest needs {least:,.1f}.")
+        raise UsageError(
+            f"No plan fits in {memory_gib:g} GiB. The smallest needs {least:,.1f} GiB."
+        )
     print(f"Modelled: {len(plans)} of {len(possible)} plans fit.")
     print(f"{'data × tensor × pipeline':<28}{'step':>9}{'memory':>11}{'computing':>11}")
     for plan in plans[:SHOWN]:

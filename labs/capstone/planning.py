@@ -105,7 +105,7 @@ def _slot(job: Job, plan: Plan, stage: int) -> tuple[float, float]:
 def _all_reduce(job: Job, size: float, ranks: int, spread_over: int) -> float:
     """A ring goes at the pace of its slowest link."""
     in_one_machine = job.gpus_in_a_machine % spread_over == 0
-    bandwidth = job.inside_gbs if in_one_machine else job.between_gbs
+    bandwidth = job.inside_gbs if in_one_machine else min(job.inside_gbs, job.between_gbs)
     return ring_cost(size, ranks, LATENCY_US, bandwidth).time_us / 1e6
 
 

@@ -68,6 +68,8 @@ def test_the_plan_that_is_priced_by_hand_is_the_best():
     parts = planning.step_parts(JOB, BY_HAND)
     assert [round(each, 2) for each in parts.values()] == [5.48, 1.52, 0.66, 0.17]
     assert round(parts["compute"] / 32 * 700) == 120 and round(parts["compute"] / 32, 3) == 0.171
+    weights = (20 * 8192 * (2 * 8192 + 2 * 1024 + 3 * 28672) + 128256 * 8192) / 8
+    assert round(weights / 1e9, 2) == 2.27 and round(6 * weights * 8192 / 1e12) == 112
     each = 7 / 4 * 2 * 8192**2 / 450e9 + 14 * 5e-6
     assert round(each, 6) == 0.000592 and parts["tensor all-reduces"] == pytest.approx(2560 * each)
     assert parts["gradient all-reduce"] == pytest.approx(15 / 8 * 4.5e9 / 50e9, rel=0.02)
@@ -82,4 +84,12 @@ def test_what_is_said_of_the_other_plans():
     assert planning.step_seconds(JOB, fitting[-1]) > 20 * planning.step_seconds(JOB, fitting[0])
     deep = planning.step_parts(JOB, drawings.COMPARED[1])
     assert deep["compute"] > 1.15 * planning.step_parts(JOB, BY_HAND)["compute"]
+    last, first = (planning._slot(JOB, drawings.COMPARED[1], stage)[0] for stage in (15, 0))
+    assert 1.2 < last / first < 1.25
     assert ranking.fitting(Job(inside_gbs=32, between_gbs=25))[0].tensor == 1
+
+
+def test_a_ring_over_two_machines_is_no_faster_than_the_links_inside_them():
+    slow_inside, slow = Job(inside_gbs=10, between_gbs=50), Job(inside_gbs=10, between_gbs=10)
+    plan = Plan(16, 16, 2)
+    assert planning.step_parts(slow_inside, plan) == planning.step_parts(slow, plan)
