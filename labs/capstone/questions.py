@@ -75,7 +75,7 @@ def guesses_scored(draw: Draw) -> Derivable:
     total, count = sum(lengths), len(lengths)
     return Derivable(
         f"A row packs documents of {', '.join(map(str, lengths[:-1]))} and {lengths[-1]} tokens. "
-        "Its loss should be just what they would give apart. How many guesses does it average?",
+        "Its loss is an average over the guesses that they would make apart. How many are there?",
         COUNT,
         total - count,
         "Nothing comes before a document's first token, so it is never guessed. That leaves "
