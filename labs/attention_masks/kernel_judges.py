@@ -120,6 +120,11 @@ def explain_states(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "states":
         why = "`states` counts tiles, where `rows` counts queries and `start` counts keys."
         return f"{failure.message} {why}"
+    if "A branch needs one true or false" in failure.message:
+        return (
+            "An `if` can test only one number, and this is a block. To load one state, find this "
+            "program's row from `tl.program_id(0)`, since `rows` is a block."
+        )
     return explain(case, failure)
 
 
@@ -127,13 +132,6 @@ def only_needed_tiles(case: Case, seen: Seen) -> str:
     states = case.inputs["states"]
     visits, reads = accesses(seen, "load", "k"), accesses(seen, "load", "mask")
     needed, partial = int((states != EMPTY).sum()), int((states == PARTIAL).sum())
-    blocks = [each for each in accesses(seen, "load", "states") if each["count"] > 1]
-    if blocks and (len(visits) > needed or len(reads) > partial):
-        raise Mistake(
-            f"This loads a block of {blocks[0]['count']} states, and an `if` can test only one "
-            "number. Find this program's row from `tl.program_id(0)`, since `rows` is a block.",
-            blocks[0]["line"],
-        )
     for loads in (visits, accesses(seen, "load", "v")):
         if len(loads) > needed:
             raise Mistake(

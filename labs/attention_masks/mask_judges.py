@@ -97,7 +97,7 @@ def explain_spans(case: Case, failure: Failure) -> str | None:
             f"{failure.message} Python's `max` and `if` make one choice for a whole tensor. "
             "`x.clamp(min=0)` works entry by entry."
         )
-    if "should be a tensor, and it is a" in failure.message:
+    if "should be a tensor, and it is of type" in failure.message:
         return f"{failure.message} Every query needs an entry, even if all are the same."
     return None
 

@@ -119,7 +119,7 @@ ANSWERS = {
             {"state != EMPTY": "True", "state == PARTIAL": "state != FULL"},
             "before any load",
         ),
-        wasteful(
+        wrong(
             "a block of states",
             {STATE: "rows // BLOCK_Q * tiles_across + start // BLOCK_K"},
             "only one number",

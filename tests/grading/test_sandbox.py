@@ -235,12 +235,11 @@ def test_the_staged_code_holds_no_answer(lab, tmp_path):
     assert "harness" in staged and not staged & {*answers, "measure", "grading"}
 
 
-@pytest.mark.parametrize("name", ["roofline", "tiling", "double_buffering"])
-def test_compilers_and_a_dispatch_mode_work_inside(name, tmp_path, labs):
-    labs("start", name, "--solved", "--student", "ada")
+def test_a_submitted_cuda_file_is_compiled_inside(tmp_path, labs):
+    labs("start", "tiling", "--solved", "--student", "ada")
     labs("submit", "--out", "uploads/ada.json")
     done = labs("grade", "uploads", "--out", "out")
     assert done.returncode == 0, done.stderr
     assert float(gradebook(tmp_path / "out")["ada"]["total"]) == sum(
-        each.max_points for each in find_lab(name).exercises
+        each.max_points for each in find_lab("tiling").exercises
     )

@@ -5,6 +5,7 @@ and in milliseconds instead of the seconds that importing a framework takes.
 """
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -24,9 +25,12 @@ def main(harness_name: str) -> None:
     os.dup2(2, 1)  # whatever a framework prints must stay out of the replies
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwind, so that the child is killed
     processes.adopt_orphans()
+    gc.disable()  # a framework's objects live for ever, so neither we nor a child need search them
     harness = importlib.import_module(harness_name)
     if hasattr(harness, "preload"):
         harness.preload()
+    gc.freeze()
+    gc.enable()
     with contextlib.suppress(ParentGone, BrokenPipeError):
         reply: Any = "ready"
         while True:
