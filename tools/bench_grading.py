@@ -37,7 +37,7 @@ def main(
 ) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print(f"{cpu_name()}, {os.cpu_count()} cores, one run each.\n")
-    print("| Lab | Learners | Seconds | Seconds each | Grader, MB | All processes, MB |")
+    print("| Lab | Learners | Seconds | Seconds each | Grader, MB | In all, MB |")
     print("|---|---|---|---|---|---|")
     for lab in map(find_lab, names) if names else all_labs():
         for learners in size or [12]:
