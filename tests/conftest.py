@@ -1,7 +1,9 @@
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -10,6 +12,13 @@ from labs.kit.lab import find_lab
 from labs.kit.workfolder import WorkFolder
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def environment_put_back():
+    """`setup()` sets variables, which the children of every later test would inherit."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,15 @@ from pathlib import Path
 _SAVED = "LABS_JAX_PLATFORMS"
 
 
+def _chosen_platforms() -> str:
+    """What the learner set JAX_PLATFORMS to, before `keep_jax_on_cpu` or since."""
+    current = os.environ.get("JAX_PLATFORMS", "")
+    return os.environ.get(_SAVED, current) if current == "cpu" else current
+
+
 def keep_jax_on_cpu() -> None:
     """Leave the accelerator to children: JAX in this process will use the CPU."""
-    os.environ.setdefault(_SAVED, os.environ.get("JAX_PLATFORMS", ""))
+    os.environ[_SAVED] = _chosen_platforms()
     os.environ["JAX_PLATFORMS"] = "cpu"
     if "jax" in sys.modules:
         sys.modules["jax"].config.update("jax_platforms", "cpu")
@@ -24,10 +30,10 @@ def hide_devices() -> None:
 def child_environment() -> dict[str, str]:
     """This process's environment, with JAX free to use the device but not to fill it."""
     environment = dict(os.environ, XLA_PYTHON_CLIENT_PREALLOCATE="false", PYTHONUTF8="1")
-    if _SAVED in environment:
-        environment.pop("JAX_PLATFORMS", None)
-        if platforms := environment.pop(_SAVED):
-            environment["JAX_PLATFORMS"] = platforms
+    environment.pop(_SAVED, None)
+    environment.pop("JAX_PLATFORMS", None)
+    if platforms := _chosen_platforms():
+        environment["JAX_PLATFORMS"] = platforms
     environment.pop("TRITON_INTERPRET", None)  # it would stop kernels from compiling
     return environment
 
