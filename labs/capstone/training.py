@@ -67,6 +67,7 @@ def run(quick: bool) -> Run:
         result.series += race(
             trainers, positions, chip, 3 if quick else 10, result.extras["failed"]
         )
+    result.extras["profile"] = profile(trainers["ours"], positions)
     return result
 
 
@@ -74,6 +75,19 @@ def _sizes(quick: bool) -> tuple[int, tuple[int, ...]]:
     """The tokens in a step, and the lengths of row that they are cut into."""
     is_large = torch.cuda.is_available() and torch.cuda.mem_get_info()[0] > 70e9
     return (3 * 8192, (2048, 8192)) if is_large and not quick else (2048, (2048,))
+
+
+def profile(trainer: Trainer, places: np.ndarray) -> dict[str, float]:
+    """The seconds for which each operator's kernels ran on the GPU in one step, longest first."""
+    positions = torch.tensor(places, device=trainer.model.device)
+    tokens = torch.randint_like(positions, trainer.model.config.vocab_size)
+    with torch.profiler.profile() as profiler:
+        trainer.step(positions, tokens).item()
+    # Each kernel is listed twice: by itself, and under the operator on the CPU that launched it.
+    operators = [each for each in profiler.key_averages() if each.device_type.name == "CPU"]
+    operators.sort(key=lambda each: -each.self_device_time_total)
+    seconds = {each.key: round(each.self_device_time_total / 1e6, 9) for each in operators}
+    return {name: time for name, time in seconds.items() if time}
 
 
 def ceilings(device: str, dtype: torch.dtype, side: int) -> tuple[Chip, list[Series]]:
