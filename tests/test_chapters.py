@@ -25,11 +25,6 @@ def module(lab, name):
     return importlib.import_module(f"{lab.package}.{name}")
 
 
-def measured_in_the_book(lab):
-    parts, figures = parts_of(lab.package), module(lab, "charts").MEASURED
-    return {name: each for name, each in figures.items() if parts[each[0]].in_the_book}
-
-
 def test_starters_questions_and_measured_numbers_are_in_step():
     assert not list(sync_chapters.out_of_step()), "Run: make sync"
 
@@ -48,7 +43,7 @@ def test_a_chapter_sets_up_first_and_has_every_exercise_and_figure_once(lab):
         f"{kind} {each.name}" for each in lab.exercises for kind in ("question", "exercise")
     ]
     assert [marker for marker in markers if marker in in_order] == in_order
-    figures = [*measured_in_the_book(lab), *module(lab, "drawings").DRAWN]
+    figures = [*module(lab, "charts").MEASURED, *module(lab, "drawings").DRAWN]
     assert {f"figure {name}" for name in figures} <= set(markers)
     assert f"chapters/{chapter(lab).stem}" in (ROOT / "_toc.yml").read_text()
 
@@ -63,7 +58,7 @@ def test_a_chapter_uses_nothing_that_only_the_book_renders(lab):
 def test_the_books_records_are_full_runs_of_the_code_as_it_is(lab):
     for name, part in parts_of(lab.package).items():
         paths = list((lab.folder / "records").glob(f"{lab.name}-{name}-*.json"))
-        assert len(paths) == part.in_the_book
+        assert len(paths) == 1
         for record in map(records.load, paths):
             assert (record.platform, record.quick) == (part.book_platform, False)
             assert record.extras.get("core_for_each_rank", True)
@@ -74,7 +69,7 @@ def test_the_books_records_are_full_runs_of_the_code_as_it_is(lab):
 def test_every_figure_has_its_words_follows_the_theme_and_takes_a_learners_run(lab):
     charts = [draw() for draw in module(lab, "drawings").DRAWN.values()]
     assert all(chart.kind != "Measured" for chart in charts)
-    for part, draw in measured_in_the_book(lab).values():
+    for part, draw in module(lab, "charts").MEASURED.values():
         book = records.shipped(lab.folder, part)
         charts.append(draw([book, replace(book, is_own=True, device="NVIDIA T4")]))
         assert charts[-1].kind == "Measured" and book.date[:10] in charts[-1].caption

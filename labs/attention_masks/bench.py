@@ -24,7 +24,5 @@ PARTS = {
     "sweep": Part(
         sweep_part, ("torch", "triton"), KERNELS, parser=flags.parser, report=tables.sweep_report
     ),
-    "peers": Part(
-        peers_part, ("torch", "triton"), KERNELS, in_the_book=False, report=tables.peers_report
-    ),
+    "peers": Part(peers_part, ("torch", "triton"), KERNELS, report=tables.peers_report),
 }

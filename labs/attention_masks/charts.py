@@ -6,6 +6,7 @@ import itertools
 from typing import TYPE_CHECKING
 
 from labs.attention_masks.tables import Row, sweep_rows
+from labs.attention_masks.tiles import PATTERNS
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance
 from labs.kit.measure.records import Record
 
@@ -18,11 +19,11 @@ SWEPT = {
     "masked": ("masked", "x--", BLUE),
     "flash_attn": ("flash-attn, no mask", "^:", ORANGE),
 }
-RACED = {
-    "ours": ("o", BLUE),
-    "Flex": ("s", ORANGE),
-    "Flex on flash-attn": ("^", GREEN),
-    "SDPA": ("x", GREY),
+RACED = {  # each is lifted a little from its row, so that a tie hides no marker
+    "ours": ("o", BLUE, 0),
+    "Flex": ("s", ORANGE, 0.2),
+    "Flex on flash-attn": ("^", GREEN, -0.2),
+    "SDPA": ("x", GREY, 0),
 }
 
 
@@ -100,27 +101,44 @@ def speed(runs: list[Record]) -> Chart:
 
 
 def race(runs: list[Record]) -> Chart:
+    rows = [
+        (record, dim)
+        for record in runs
+        for dim in sorted({each.settings["dim"] for each in record.select("peers")}, reverse=True)
+    ]
+
     def draw(figure: Figure) -> None:
-        grid = figure.subplots(len(runs), 2, squeeze=False, sharey=True)
-        places = itertools.product(runs, (False, True))
-        for axes, (record, backward) in zip(grid.ravel(), places, strict=True):
-            dim = max(each.settings["dim"] for each in record.select("peers"))
-            for name, (marker, colour) in RACED.items():
+        grid = figure.subplots(len(rows), 2, squeeze=False, sharey=True)
+        places = itertools.product(rows, (False, True))
+        for axes, ((record, dim), backward) in zip(grid.ravel(), places, strict=True):
+            for name, (marker, colour, lift) in RACED.items():
                 if found := record.select("peers", name=name, dim=dim, backward=backward):
                     times = [1000 * each.median for each in found]
-                    patterns = [each.settings["pattern"] for each in found]
-                    axes.plot(times, patterns, marker, color=colour, label=name)
+                    heights = [PATTERNS.index(each.settings["pattern"]) - lift for each in found]
+                    axes.plot(times, heights, marker, color=colour, ms=5.5, label=name)
             axes.set_title(f"{'Yours: ' * record.is_own}{PASSES[backward]}, dim {dim}", size=10)
-            axes.set(xlabel="ms", xlim=(0, None), ylim=(4.5, -0.5))
+            axes.set_yticks(range(len(PATTERNS)), PATTERNS)
+            axes.set(xlim=(0, None), ylim=(len(PATTERNS) - 0.5, -0.5))
             axes.grid()
-        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        figure.supxlabel("ms", size=11)
+        figure.legend(
+            *grid[0, 0].get_legend_handles_labels(),
+            loc="outside upper center",
+            ncols=4,
+            handletextpad=0.1,
+            columnspacing=1,
+        )
 
+    batches = " and ".join(str(record.series[0].settings["batch"]) for record in runs)
     return Chart(
         "Measured",
-        "`labs.kernels.attention` and its peers at length 2,048, each with its mask prepared "
-        f"beforehand. Further left is faster. {provenance(runs)}",
-        "The time of each implementation on five masks, forward and backward.",
-        0.5 + 2.5 * len(runs),
+        f"`labs.kernels.attention` and its peers at batch {batches} and length 2,048, with 28 "
+        "query and 4 key heads in fp16. Each gets the same matrix of bools, and prepares it "
+        f"beforehand in its own way. Further left is faster. {provenance(runs)}",
+        "The time of each kernel on five masks. In the book's run, SDPA takes the same time on all "
+        "five. Ours is the fastest but for near ties with Flex on flash-attn on the all-true mask, "
+        "and about twice as fast as any other on documents and the window.",
+        0.7 + 2.1 * len(rows),
         draw,
     )
 

@@ -28,9 +28,14 @@ SWEEP_COLUMNS = {
 }
 
 
-PEERS = {  # each is given the same dense mask, prepared beforehand
-    "Flex and SDPA": ("Flex", "SDPA"),
-    "every peer": ("Flex", "SDPA", "Flex on flash-attn"),
+# Our entry, and the peers that were given the mask in the same form. The first two are of a matrix,
+# prepared beforehand.
+CONTESTS = {
+    "Flex and SDPA": ("ours", ("Flex", "SDPA")),
+    "every peer": ("ours", ("Flex", "SDPA", "Flex on flash-attn")),
+    "Flex, by rule": ("ours, rule", ("Flex, rule", "Flex on flash-attn, rule")),
+    "flash-attn, by rule": ("ours, rule", ("flash-attn, rule",)),
+    "Flex and SDPA, unprepared": ("ours, unprepared", ("Flex, unprepared", "SDPA, unprepared")),
 }
 
 
@@ -85,10 +90,10 @@ def sweep_report(record: Record, path: Path) -> str:
     return "\n".join([*lines, _write_tsv(rows, path)])
 
 
-def speed_ups(record: Record, backward: bool, peers: tuple[str, ...]) -> list[float]:
-    """Ours over the fastest of `peers`, for each mask and head size where one of them ran."""
-    ratios = []
-    for ours in record.select("peers", name="ours", backward=backward):
+def speed_ups(record: Record, contest: str, backward: bool) -> list[float]:
+    """Ours over the fastest peer, for each mask and head size where one of them ran."""
+    (entry, peers), ratios = CONTESTS[contest], []
+    for ours in record.select("peers", name=entry, backward=backward):
         row = {key: ours.settings[key] for key in ("pattern", "dim", "backward")}
         if times := [each.median for each in record.select("peers", **row) if each.name in peers]:
             ratios.append(min(times) / ours.median)
@@ -120,8 +125,8 @@ def peers_report(record: Record, path: Path) -> str:
         ]
         lines += ["", *_aligned([[title.ljust(width), *patterns], *body])]
     lines += ["", "Our speed over the fastest of:"]
-    for (title, peers), backward in itertools.product(PEERS.items(), (False, True)):
-        if ratios := speed_ups(record, backward, peers):
+    for title, backward in itertools.product(CONTESTS, (False, True)):
+        if ratios := speed_ups(record, title, backward):
             lines.append(
                 f"  {title}, {pass_name({'backward': backward})}: geometric mean "
                 f"{geometric_mean(ratios):.2f}×, worst {min(ratios):.2f}×"

@@ -26,6 +26,5 @@ PARTS = {
         step_part,
         needs=("torch", "triton", "transformers"),
         timed_code=("capstone/solutions/documents.py", "kernels/flash/**/*.py"),
-        in_the_book=False,
     ),
 }

@@ -56,11 +56,52 @@ def training_step(runs: list[Record]) -> Chart:
         "A training step of SmolLM2's architecture on packed documents, by its attention and the "
         "length of a row. Diamonds are measured. Bars are modelled, from the two ceilings that the "
         f"same run measured. {provenance(runs)}",
-        "For each attention and length, the measured time of a step beside the predicted time of "
-        "its matmuls, its attention and everything else.",
+        "In the book's run, every step takes longer than predicted. Ours is the quickest at both "
+        "lengths, with FlexAttention close behind. SDPA takes twice as long on the longer rows.",
         0.8 + sum(0.9 + 0.4 * len(record.select("step")) for record in runs),
         draw,
     )
 
 
-MEASURED = {"one_token": ("token", one_token), "training_step": ("step", training_step)}
+def predicted_and_found(record: Record) -> dict[str, dict[str, float]]:
+    """The parts of our step on the longest rows, in seconds."""
+    step = record.select("step", name="ours")[-1]
+    found = dict.fromkeys(step.settings["predicted"], 0.0)
+    for operator, seconds in record.extras["profile"].items():
+        if "attention" in operator:
+            found["attention"] += seconds
+        else:
+            found["matmuls" if operator.endswith("mm") else "everything else"] += seconds
+    return {
+        "predicted": step.settings["predicted"] | {"idle": 0},
+        "measured": found | {"idle": max(step.median - sum(found.values()), 0)},
+    }
+
+
+def step_profile(runs: list[Record]) -> Chart:
+    runs = [record for record in runs if "profile" in record.extras]
+
+    def draw(figure: Figure) -> None:
+        pairs = panels(figure, runs)
+        for axes, record in pairs:
+            stacked(axes, predicted_and_found(record), unit=1e-3, totals=".0f")
+            axes.set_xlabel("ms for a step")
+        figure.legend(*pairs[0][0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+    return Chart(
+        "Measured",
+        "The step with our attention, on the longest rows. The upper bar is modelled. The lower "
+        "one has the kernels' times from `torch.profiler`, and what is left of the median step is "
+        f"shown as idle. {provenance(runs)}",
+        "In the book's run, each of the three parts takes longer than predicted, and the GPU is "
+        "also idle for an eighth of the step. Everything else is still by far the largest part.",
+        0.7 + 1.8 * len(runs),
+        draw,
+    )
+
+
+MEASURED = {
+    "one_token": ("token", one_token),
+    "training_step": ("step", training_step),
+    "step_profile": ("step", step_profile),
+}

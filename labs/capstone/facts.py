@@ -1,8 +1,9 @@
-"""Every measured number in the capstone's prose, from the book's record."""
+"""Every measured number in the capstone's prose, from the book's records."""
 
 from labs.capstone import LAB
+from labs.capstone.charts import predicted_and_found
 from labs.capstone.questions import PARAMETERS
-from labs.kit.measure.records import shipped
+from labs.kit.measure.records import Record, shipped
 from labs.kit.quantities import TIME, show
 from labs.roofline.chips import DATASHEETS
 
@@ -10,7 +11,26 @@ LAUNCH_SECONDS = 5e-6  # as the prose supposes
 
 
 def facts() -> dict[str, str]:
-    record = shipped(LAB.folder, "token")
+    return _of_token(shipped(LAB.folder, "token")) | _of_step(shipped(LAB.folder, "step"))
+
+
+def _of_step(record: Record) -> dict[str, str]:
+    seconds = {f"{s.name}_{s.settings['length']}".lower(): s.median for s in record.select("step")}
+    for kind, parts in predicted_and_found(record).items():
+        seconds |= {f"{kind}_{part.replace(' ', '_')}": time for part, time in parts.items()}
+        seconds[f"{kind}_step"] = sum(parts.values())
+    profile = record.extras["profile"]
+    seconds |= {"products": profile["aten::mul"], "copies": profile["aten::copy_"]}
+    ours = seconds["ours_8192"]
+    return {name: f"{1000 * time:.0f} ms" for name, time in seconds.items()} | {
+        "gpu": record.label,
+        "over_sdpa": f"{seconds['sdpa_8192'] / ours:.2f}×",
+        "over_flex": f"{seconds['flexattention_8192'] / ours:.2f}×",
+        "attention_share": f"{seconds['measured_attention'] / ours:.0%}",
+    }
+
+
+def _of_token(record: Record) -> dict[str, str]:
     read, token = (record.one("token", name=name).median for name in ("one read", "whole model"))
     launching = record.extras["kernels"] * LAUNCH_SECONDS
     floor = 2 * PARAMETERS / DATASHEETS["H100"].bandwidth

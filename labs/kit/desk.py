@@ -164,10 +164,7 @@ class Desk:
             chart = drawn[name]()
         elif name in measured:
             part, draw = measured[name]
-            runs = self._timed(self._work.records, part)
-            if not runs:
-                raise UsageError(f"Nobody has measured {name!r} yet. Run `benchmark()` first.")
-            chart = draw(runs)
+            chart = draw(self._timed(self._work.records, part))
         else:
             raise unknown("figure", name, [*drawn, *measured])
         return Output(repr(chart), chart._repr_html_()).show()

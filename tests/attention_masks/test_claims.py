@@ -1,16 +1,23 @@
 """The mask chapter's arithmetic, and what it says its measurements show."""
 
+from statistics import geometric_mean
+
 import numpy as np
+import pytest
 
 from labs.attention_masks import LAB, questions, tiles
 from labs.attention_masks.charts import timed_rows
 from labs.attention_masks.drawings import kept_and_visited
+from labs.attention_masks.facts import fitted_line, milliseconds
+from labs.attention_masks.tables import speed_ups
 from labs.kit.measure.operations import operations
 from labs.kit.measure.records import shipped
 from labs.kit.questions import Draw
 
 RECORD = shipped(LAB.folder, "sweep")
 ROWS = timed_rows(RECORD)
+RACE = shipped(LAB.folder, "peers")
+PANELS = [(backward, dim) for backward in (False, True) for dim in (64, 128)]
 
 
 def test_the_record_is_of_the_full_grid_beside_flash_attn_4():
@@ -39,6 +46,84 @@ def test_where_flash_attn_is_ahead_and_behind():
     behind = [row for row in ranked if row["percent_of_flash_attn"] < 100]
     assert ranked[-1]["seqlen"] == 512 and ranked[0]["headdim"] == 64
     assert not any(row["causal"] or row["seqlen"] == 512 for row in behind)
+
+
+def test_every_peer_ran_in_the_race():
+    assert not RACE.extras["failed"] and "flash-attn-4" in RACE.versions
+    for name in ("ours", "Flex", "SDPA", "Flex on flash-attn"):
+        assert len(RACE.select("peers", name=name)) == 20
+    assert round(RACE.select("preparation")[0].settings["bytes"] / 1e9, 1) == 1.9
+
+
+@pytest.mark.parametrize(
+    ("contest", "backward", "mean", "worst"),
+    [
+        ("Flex and SDPA", False, 1.4, 1.1),
+        ("Flex and SDPA", True, 1.2, 1.0),
+        ("every peer", False, 1.2, 0.95),
+        ("every peer", True, 1.0, 0.95),
+    ],
+)
+def test_the_books_record_has_our_kernel_ahead(contest, backward, mean, worst):
+    ratios = speed_ups(RACE, contest, backward)
+    assert len(ratios) == 10 and geometric_mean(ratios) >= mean and min(ratios) >= worst
+
+
+@pytest.mark.parametrize(("backward", "dim"), PANELS)
+def test_the_shape_of_each_contenders_times(backward, dim):
+    def times(name):
+        return {each: milliseconds(RACE, name, each, backward, dim) for each in tiles.PATTERNS}
+
+    ours, sdpa = times("ours"), times("SDPA")
+    assert max(sdpa.values()) < 1.1 * min(sdpa.values())
+    assert milliseconds(RACE, "ours, no mask", "all-true", backward, dim) > 0.95 * ours["all-true"]
+    for name in ("Flex", "Flex on flash-attn"):
+        behind = {each: time / ours[each] for each, time in times(name).items()}
+        assert min(behind["documents"], behind["window"]) > 1.8
+    assert behind["all-true"] == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("name", ["Flex", "Flex on flash-attn"])
+def test_flex_is_least_behind_where_most_tiles_are_full(name):
+    def behind(pattern):
+        return geometric_mean(
+            milliseconds(RACE, name, pattern, *panel) / milliseconds(RACE, "ours", pattern, *panel)
+            for panel in PANELS
+        )
+
+    assert sorted(tiles.PATTERNS, key=behind)[:2] == ["all-true", "padding"]
+
+
+def test_most_of_the_tiles_that_documents_and_a_window_visit_are_partial():
+    for name in ("documents", "window"):
+        mask = tiles.example(name, np.random.default_rng(0), 2048, 256)
+        states = tiles.sort_tiles(mask, 128, 128)
+        assert (states == tiles.PARTIAL).sum() > (states == tiles.FULL).sum()
+
+
+def test_a_fixed_cost_explains_what_the_short_walks_fail_to_gain():
+    (fixed, slope), visited = fitted_line(RACE), RACE.extras["visited"]
+    for name in ("documents", "padding"):
+        taken = milliseconds(RACE, "ours", name)
+        assert fixed + slope * visited[name] == pytest.approx(taken, rel=0.03)
+    assert fixed / (slope / 16) == pytest.approx(1.5, abs=0.2)
+    assert fixed / milliseconds(RACE, "ours", "window") == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_what_preparation_and_rules_change():
+    for pattern in tiles.PATTERNS:
+        ours, theirs = (
+            1000 * RACE.one("preparation", name=name, pattern=pattern).median
+            for name in ("compile_mask", "create_block_mask")
+        )
+        assert milliseconds(RACE, "ours", "window") < ours < theirs
+    on_padding = [
+        milliseconds(RACE, "flash-attn, rule", "padding", *panel)
+        / milliseconds(RACE, "ours, rule", "padding", *panel)
+        for panel in PANELS
+    ]
+    assert sum(ratio < 1 for ratio in on_padding) == 3
+    assert on_padding == pytest.approx([1] * 4, abs=0.1)
 
 
 def test_tiles_that_are_counted_by_hand():

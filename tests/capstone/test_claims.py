@@ -1,12 +1,14 @@
 """What the capstone says its models and its measurements show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from labs.capstone import LAB, drawings, planning, prediction, ranking
+from labs.capstone import LAB, charts, drawings, planning, prediction, ranking
 from labs.capstone.planning import Job, Plan
 from labs.capstone.questions import PARAMETERS
 from labs.capstone.sizes import LLAMA_70B
@@ -14,6 +16,7 @@ from labs.kit.measure.records import shipped
 from labs.memory import count_parameters
 
 GIB, JOB, BY_HAND = 2**30, Job(), Plan(16, 8, 4)
+STEP = shipped(LAB.folder, "step")
 
 
 def test_the_two_models_sizes():
@@ -40,6 +43,35 @@ def test_the_predicted_step():
     assert every_tile["everything else"] > 0.07 > every_tile["matmuls"]
     assert every_tile["attention"] / sum(every_tile.values()) == pytest.approx(1 / 3, abs=0.03)
     assert sum(short.values()) == pytest.approx(sum(skipping.values()), rel=0.01)
+
+
+def test_the_measured_steps():
+    times = {(each.name, each.settings["length"]): each.median for each in STEP.select("step")}
+    for length in (2048, 8192):
+        assert times["ours", length] < times["FlexAttention", length] < times["SDPA", length]
+    assert times["ours", 8192] == pytest.approx(times["ours", 2048], rel=0.02)
+    assert times["SDPA", 8192] == pytest.approx(2 * times["ours", 8192], rel=0.1)
+    for each in STEP.select("step"):
+        assert each.settings["rows"] * each.settings["length"] == drawings.STEP_TOKENS
+        assert each.median > sum(each.settings["predicted"].values())
+
+
+def test_where_the_measured_step_goes():
+    predicted, found = charts.predicted_and_found(STEP).values()
+    step = STEP.one("step", name="ours", length=8192).median
+    assert sum(found.values()) == pytest.approx(step)
+    assert sum(predicted.values()) / step == pytest.approx(2 / 3, abs=0.03)
+    assert found["idle"] / step == pytest.approx(1 / 8, abs=0.02)
+    assert found["attention"] > predicted["attention"] and found["everything else"] > step / 2
+    for part in ("matmuls", "everything else"):
+        assert predicted[part] / found[part] == pytest.approx(3 / 4, abs=0.06)
+    assert max(STEP.extras["profile"], key=STEP.extras["profile"].get) == "aten::mul"
+
+
+def test_a_learners_record_with_no_profile_is_left_out_of_that_chart():
+    own = replace(STEP, extras={}, is_own=True, device="NVIDIA T4")
+    assert "T4" not in charts.step_profile([STEP, own])._repr_html_()
+    assert "T4" in charts.training_step([STEP, own])._repr_html_()
 
 
 def test_the_tiles_visited_are_those_with_anything_in_them():

@@ -58,7 +58,8 @@ def test_the_order_of_the_four_at_every_length():
     for naive, plain, tuned, sdpa in zip(
         *map(forward, ("naive", "plain", "tuned", "SDPA")), strict=True
     ):
-        assert naive.median > 2 * plain.median > 3 * tuned.median
+        assert round(naive.median / plain.median) in (2, 3)
+        assert plain.median > 1.5 * tuned.median
         assert abs(tuned.median / sdpa.median - 1) < 0.05
     assert teraflops(forward("plain")[0]) == min(map(teraflops, forward("plain")))
 

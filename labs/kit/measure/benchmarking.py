@@ -44,7 +44,6 @@ class Part:
     needs: tuple[str, ...]
     timed_code: tuple[str, ...]  # patterns under labs/ for the files whose speed is measured
     book_platform: str = "gpu"  # where the book's own record is taken
-    in_the_book: bool = True  # if not, the book has no record of it, and no figure
     # A part with a parser takes flags, which `run` gets after `quick`, as the parser returns them.
     parser: Callable[[], ArgumentParser] | None = None
     # Given the record and its path, writes any other files, and returns what to tell the user.
