@@ -113,6 +113,9 @@ def patterns() -> Chart:
 def kept_and_visited(name: str, samples: int = 16) -> tuple[float, float]:
     """The mean share of scores, and of tiles, at length 2,048."""
     rng, repeats = np.random.default_rng(0), samples if name in ("documents", "padding") else 1
+    if name == "padding":  # the benchmark draws its documents first, and these are its lengths
+        for _ in range(samples):
+            tiles.document_ids(rng, 2048)
     masks = [tiles.example(name, rng, 2048) for _ in range(repeats)]
     visited = [tiles.sort_tiles(mask, tiles.TILE, tiles.TILE) != EMPTY for mask in masks]
     return float(np.mean([mask.mean() for mask in masks])), float(np.mean(visited))

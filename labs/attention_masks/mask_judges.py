@@ -19,7 +19,9 @@ def causal(case: Case, seen: Seen) -> None:
             continue
         diagonals = {
             "The diagonal starts at the top left. It must end at the bottom right: the last query "
-            "is the newest token, and sees every key.": 0,
+            "is the newest token, and sees every key."
+            + " With more queries than keys, let the shift be negative."
+            * (shift < 0): 0,
             "A query cannot see its own key, and it should.": shift - 1,
             "Each query sees one key from its future.": shift + 1,
             "With more queries than keys, the first ones see nothing. Let the shift be "

@@ -95,8 +95,8 @@ def predicted_step() -> Chart:
     return Chart(
         "Modelled",
         f"A training step of SmolLM2 on {STEP_TOKENS:,} tokens in bf16, by an H100's datasheet. "
-        "Documents have a mean length of 512. The kernels and their bytes were counted from "
-        "transformers' own code.",
+        "Documents' lengths are drawn with a mean of 512. The kernels and their bytes were counted "
+        "from transformers' own code.",
         "The small kernels take the longest, at either length. Attention comes near them when it "
         "visits every tile of a long row, and all but vanishes when it skips.",
         3.3,

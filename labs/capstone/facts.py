@@ -20,11 +20,19 @@ def _of_step(record: Record) -> dict[str, str]:
         seconds |= {f"{kind}_{part.replace(' ', '_')}": time for part, time in parts.items()}
         seconds[f"{kind}_step"] = sum(parts.values())
     profile = record.extras["profile"]
-    seconds |= {"products": profile["aten::mul"], "copies": profile["aten::copy_"]}
-    ours = seconds["ours_8192"]
+    seconds["products"] = profile["aten::mul"]
+    ours, sdpa = seconds["ours_8192"], record.one("step", name="SDPA", length=8192)
+    seconds |= {
+        "busy": sum(profile.values()),
+        "flex_extra": seconds["flexattention_8192"] - ours,
+        "sdpa_predicted": sdpa.settings["predicted"]["attention"],
+        "sdpa_inferred": sdpa.median - ours + seconds["measured_attention"],
+    }
+    matmul, copy = record.select("ceiling")
     return {name: f"{1000 * time:.0f} ms" for name, time in seconds.items()} | {
         "gpu": record.label,
-        "over_sdpa": f"{seconds['sdpa_8192'] / ours:.2f}×",
+        "peak": f"{matmul.settings['flops'] / matmul.median / 1e12:.0f} TFLOP/s",
+        "bandwidth": f"{copy.settings['moved'] / copy.median / 1e12:.2f} TB/s",
         "over_flex": f"{seconds['flexattention_8192'] / ours:.2f}×",
         "attention_share": f"{seconds['measured_attention'] / ours:.0%}",
     }

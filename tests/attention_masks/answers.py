@@ -48,6 +48,7 @@ ANSWERS = {
         wrong(
             "never negative", {OWN_KEY: "query + abs(keys - queries)"}, "Let the shift be negative"
         ),
+        wrong("clamped", {OWN_KEY: "query + max(keys - queries, 0)"}, "let the shift be negative"),
         wrong("inverted", {"<=": ">"}, "inverted"),
         wrong("everything", {"key <= own_key": "key + query >= 0"}, "should not see key 1"),
         wrong("floats", {"key <= own_key": "(key <= own_key).float()"}, "should be of bools"),

@@ -46,6 +46,11 @@ def test_where_flash_attn_is_ahead_and_behind():
     behind = [row for row in ranked if row["percent_of_flash_attn"] < 100]
     assert ranked[-1]["seqlen"] == 512 and ranked[0]["headdim"] == 64
     assert not any(row["causal"] or row["seqlen"] == 512 for row in behind)
+    assert {(row["pass"], row["headdim"]) for row in behind} == {
+        ("forward", 64),
+        ("backward", 64),
+        ("backward", 128),
+    }
 
 
 def test_every_peer_ran_in_the_race():
@@ -80,18 +85,14 @@ def test_the_shape_of_each_contenders_times(backward, dim):
     for name in ("Flex", "Flex on flash-attn"):
         behind = {each: time / ours[each] for each, time in times(name).items()}
         assert min(behind["documents"], behind["window"]) > 1.8
+        assert behind["random"] > 1.35
     assert behind["all-true"] == pytest.approx(1, abs=0.07)
+    assert all(time > 1.35 * ours[each] for each, time in times("Flex").items())
 
 
-@pytest.mark.parametrize("name", ["Flex", "Flex on flash-attn"])
-def test_flex_is_least_behind_where_most_tiles_are_full(name):
-    def behind(pattern):
-        return geometric_mean(
-            milliseconds(RACE, name, pattern, *panel) / milliseconds(RACE, "ours", pattern, *panel)
-            for panel in PANELS
-        )
-
-    assert sorted(tiles.PATTERNS, key=behind)[:2] == ["all-true", "padding"]
+@pytest.mark.parametrize("name", tiles.PATTERNS)
+def test_the_masks_that_are_counted_are_those_that_were_timed(name):
+    assert kept_and_visited(name)[1] == pytest.approx(RACE.extras["visited"][name], abs=1e-4)
 
 
 def test_most_of_the_tiles_that_documents_and_a_window_visit_are_partial():

@@ -34,7 +34,7 @@ def test_most_of_a_tokens_gap_to_its_floor_is_there_in_one_large_matmul():
 
 
 def test_the_predicted_step():
-    _, short, every_tile, skipping = drawings.predicted_steps().values()
+    short_every_tile, short, every_tile, skipping = drawings.predicted_steps().values()
     kernels = prediction.eager_kernels(drawings.STEP_TOKENS, torch.bfloat16)
     assert sum(each.flops for each in kernels) == pytest.approx(6 * PARAMETERS * 24576, rel=1e-3)
     assert sum(each.moved for each in kernels if not each.flops) == pytest.approx(250e9, rel=0.05)
@@ -42,6 +42,9 @@ def test_the_predicted_step():
     assert round(every_tile["attention"] / skipping["attention"]) == 13
     assert every_tile["everything else"] > 0.07 > every_tile["matmuls"]
     assert every_tile["attention"] / sum(every_tile.values()) == pytest.approx(1 / 3, abs=0.03)
+    assert 0.9 < sum(short.values()) / sum(short_every_tile.values()) < 1
+    even = prediction.tiles_visited(np.arange(8192)[None] % 512)
+    assert round(prediction.tiles_visited(prediction.packed_positions(3, 8192)) / 3 / even) == 2
     assert sum(short.values()) == pytest.approx(sum(skipping.values()), rel=0.01)
 
 
@@ -65,6 +68,8 @@ def test_where_the_measured_step_goes():
     assert found["attention"] > predicted["attention"] and found["everything else"] > step / 2
     for part in ("matmuls", "everything else"):
         assert predicted[part] / found[part] == pytest.approx(3 / 4, abs=0.06)
+    extra = STEP.one("step", name="FlexAttention", length=8192).median - step
+    assert round(1 + extra / found["attention"]) == 2
     assert max(STEP.extras["profile"], key=STEP.extras["profile"].get) == "aten::mul"
 
 
