@@ -164,7 +164,10 @@ class Desk:
             chart = drawn[name]()
         elif name in measured:
             part, draw = measured[name]
-            chart = draw(self._timed(self._work.records, part))
+            runs = self._timed(self._work.records, part)
+            if not runs:
+                raise UsageError(f"Nobody has measured {name!r} yet. Run `benchmark()` first.")
+            chart = draw(runs)
         else:
             raise unknown("figure", name, [*drawn, *measured])
         return Output(repr(chart), chart._repr_html_()).show()
