@@ -111,12 +111,13 @@ def patterns() -> Chart:
 
 
 def kept_and_visited(name: str, samples: int = 16) -> tuple[float, float]:
-    """The mean share of scores, and of tiles, at length 2,048."""
-    rng, repeats = np.random.default_rng(0), samples if name in ("documents", "padding") else 1
-    if name == "padding":  # the benchmark draws its documents first, and these are its lengths
-        for _ in range(samples):
-            tiles.document_ids(rng, 2048)
-    masks = [tiles.example(name, rng, 2048) for _ in range(repeats)]
+    """The mean share of scores, and of tiles, in the benchmark's masks at length 2,048."""
+    ids, lengths = tiles.benchmark_batch(samples, 2048)
+    if name in ("documents", "padding"):
+        arguments = map(np.bincount, ids) if name == "documents" else lengths
+        masks = [tiles.from_spans(*tiles.spans(name, 2048, each), 2048) for each in arguments]
+    else:
+        masks = [tiles.example(name, np.random.default_rng(0), 2048)]
     visited = [tiles.sort_tiles(mask, tiles.TILE, tiles.TILE) != EMPTY for mask in masks]
     return float(np.mean([mask.mean() for mask in masks])), float(np.mean(visited))
 

@@ -4,10 +4,8 @@ from statistics import geometric_mean
 
 from labs.attention_masks import LAB
 from labs.attention_masks.charts import PASSES, timed_rows
-from labs.attention_masks.tables import CONTESTS, speed_ups
+from labs.attention_masks.tables import speed_ups
 from labs.kit.measure.records import Record, shipped
-
-SHORT_NAMES = ("stock", "every", "flex_rule", "flash_rule", "unprepared")  # of the CONTESTS
 
 
 def facts() -> dict[str, str]:
@@ -43,24 +41,32 @@ def _of_gains(race: Record) -> dict[str, str]:
     return found | {"random_cost": f"{milliseconds(race, 'ours', 'random') / whole - 1:.0%}"}
 
 
+def _ratios(race: Record, backward: bool) -> dict[str, list[float]]:
+    def over_unmasked(pattern: str, peer: str) -> list[float]:
+        return [
+            milliseconds(race, peer, "all-true", backward, dim)
+            / milliseconds(race, "ours", pattern, backward, dim)
+            for dim in (64, 128)
+        ]
+
+    return {
+        "stock": speed_ups(race, "Flex and SDPA", backward),
+        "every": speed_ups(race, "every peer", backward),
+        "flex_rule": speed_ups(race, "Flex, by rule", backward),
+        "flash_rule": speed_ups(race, "flash-attn, by rule", backward),
+        "unprepared": speed_ups(race, "Flex and SDPA, unprepared", backward),
+        "true_of_own": over_unmasked("all-true", "ours, no mask"),
+        "random_of_flash": over_unmasked("random", "flash-attn, no mask"),
+    }
+
+
 def _of_race(race: Record) -> dict[str, str]:
     found = {"race_gpu": race.label}
     for backward, name in zip((False, True), PASSES, strict=True):
-        for short, contest in zip(SHORT_NAMES, CONTESTS, strict=True):
-            if ratios := speed_ups(race, contest, backward):
+        for short, ratios in _ratios(race, backward).items():
+            if ratios:
                 found[f"{short}_{name}"] = f"{geometric_mean(ratios):.2f}×"
                 found[f"{short}_{name}_worst"] = f"{min(ratios):.2f}×"
-        for short, ours, peer in (
-            ("true_of_own", "all-true", "ours, no mask"),
-            ("random_of_flash", "random", "flash-attn, no mask"),
-        ):
-            ratios = [
-                milliseconds(race, peer, backward=backward, dim=dim)
-                / milliseconds(race, "ours", ours, backward, dim)
-                for dim in (64, 128)
-            ]
-            found[f"{short}_{name}"] = f"{geometric_mean(ratios):.2f}×"
-            found[f"{short}_{name}_worst"] = f"{min(ratios):.2f}×"
     for name in ("one read", "compile_mask", "create_block_mask"):
         times = [1000 * each.median for each in race.select("preparation", name=name)]
         ends = dict.fromkeys(f"{ms:.2f}" for ms in (min(times), max(times)))

@@ -17,11 +17,10 @@ def causal(case: Case, seen: Seen) -> None:
         shift = keys - queries
         if np.array_equal(got, want := np.tri(queries, keys, shift, bool)):
             continue
+        if_tall = " With more queries than keys, let the shift be negative." if shift < 0 else ""
         diagonals = {
             "The diagonal starts at the top left. It must end at the bottom right: the last query "
-            "is the newest token, and sees every key."
-            + " With more queries than keys, let the shift be negative."
-            * (shift < 0): 0,
+            f"is the newest token, and sees every key.{if_tall}": 0,
             "A query cannot see its own key, and it should.": shift - 1,
             "Each query sees one key from its future.": shift + 1,
             "With more queries than keys, the first ones see nothing. Let the shift be "

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from labs import kernels
-from labs.attention_masks.tiles import WINDOW, document_ids, unpadded_length
+from labs.attention_masks.tiles import WINDOW, benchmark_batch
 from labs.kit.measure.attention import Problem
 
 Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # of batch, head, query and key
@@ -20,9 +19,7 @@ class Pattern:
 
     def __init__(self, name: str, problem: Problem) -> None:
         self.name, self.problem = name, problem
-        rng, entries = np.random.default_rng(0), range(problem.batch)
-        ids = np.stack([document_ids(rng, problem.length) for _ in entries])
-        lengths = [unpadded_length(rng, problem.length) for _ in entries]
+        ids, lengths = benchmark_batch(problem.batch, problem.length)
         self.ids = torch.tensor(ids, dtype=torch.int32, device=problem.device)
         self.lengths = torch.tensor(lengths, dtype=torch.int32, device=problem.device)
 

@@ -23,6 +23,15 @@ def unpadded_length(rng: np.random.Generator, length: int) -> int:
     return int(rng.integers(max(length // 4, 1), max(length, 2)))
 
 
+def benchmark_batch(batch: int, length: int) -> tuple[np.ndarray, list[int]]:
+    """Each sequence's document ids, and its length without padding. They never change."""
+    import numpy as np
+
+    rng = np.random.default_rng(0)
+    ids = np.stack([document_ids(rng, length) for _ in range(batch)])
+    return ids, [unpadded_length(rng, length) for _ in range(batch)]
+
+
 def example(pattern: str, rng: np.random.Generator, length: int, reach: int = WINDOW) -> np.ndarray:
     """One [length, length] mask. `reach` is the window, and the mean length of a document."""
     import numpy as np

@@ -81,7 +81,7 @@ def profile(trainer: Trainer, places: np.ndarray) -> dict[str, float]:
     """The seconds for which each operator's kernels ran on the GPU in one step, longest first."""
     positions = torch.tensor(places, device=trainer.model.device)
     tokens = torch.randint_like(positions, trainer.model.config.vocab_size)
-    with torch.profiler.profile() as profiler:
+    with torch.profiler.profile(acc_events=True) as profiler:
         trainer.step(positions, tokens).item()
     # Each kernel is listed twice: by itself, and under the operator on the CPU that launched it.
     operators = [each for each in profiler.key_averages() if each.device_type.name == "CPU"]
