@@ -1,14 +1,18 @@
 """Timing JAX, on a CPU, GPU or TPU."""
 
+import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from labs.kit.measure.backend import Function, Inputs, cpu_cache_bytes, cpu_name
+from labs.kit.measure.backend import Function, Inputs, Probe, cpu_cache_bytes, cpu_name
+from labs.kit.measure.nested import leaves
 
 ACCELERATOR_CACHE_BYTES = 64 * 2**20  # JAX does not report it; this covers an H200's L2
 Span = tuple[float, float]  # start and end, in nanoseconds
@@ -20,6 +24,7 @@ class JaxBackend:
     loop_how = "a jitted fori_loop, whose own step is included"
 
     def __init__(self, device: Any) -> None:
+        self.device = device
         self.platform = str(device.platform)
         self.versions = {"runtime": " ".join(device.client.platform_version.split())}
         on_cpu = self.platform == "cpu"
@@ -27,9 +32,14 @@ class JaxBackend:
         self.cache_bytes = cpu_cache_bytes() if on_cpu else ACCELERATOR_CACHE_BYTES
 
     def wait(self, result: Any) -> None:
-        jax.block_until_ready(result)
+        jax.block_until_ready(leaves(result))  # JAX itself does not look inside a dataclass
+
+    def evict(self) -> None:
+        junk = jnp.zeros(self.cache_bytes // 4, jnp.int32, device=self.device)
+        self.wait(junk + 1)
 
     def device_seconds(self, fn: Function, pool: Sequence[Inputs], calls: int) -> list[float]:
+        self.evict()  # an earlier turn has used the same few inputs of the pool
         return seconds_per_call(operations(self._profile(fn, pool, calls), self.platform), calls)
 
     def seconds_by_operation(
@@ -57,18 +67,33 @@ class JaxBackend:
         loop = jitted_loop(fn, calls)
         return lambda: loop(*inputs)
 
-    def as_timed(self, fn: Function, old: Inputs, new: Inputs) -> list[Any]:
-        fn(*old)
-        return jax.tree.leaves(fn(*new))
+    def probe(self, fn: Function, old: Inputs, new: Inputs) -> Probe:
+        before = self.settled(fn, old, old)
+        timed = self.settled(fn, old, new)
+        return Probe(before, timed, timed)  # JAX never shows an array before it is ready
 
-    def settled(self, fn: Function, inputs: Inputs) -> list[Any]:
-        return jax.tree.leaves(
-            fn(*(jnp.copy(x) if isinstance(x, jax.Array) else x for x in inputs))
-        )
+    def settled(self, fn: Function, old: Inputs, new: Inputs) -> list[Any]:
+        copies = jax.tree.map(lambda x: x.copy() if isinstance(x, jax.Array) else x, new)
+        outputs = jax.tree.leaves(leaves(fn(*copies)))
+        return [_numbers(x) for x in outputs if isinstance(x, jax.Array | np.ndarray | Number)]
 
     def distance(self, these: list[Any], those: list[Any]) -> float:
-        pairs = zip(these, those, strict=True)
-        return sum(float(jnp.abs(jnp.float32(a) - jnp.float32(b)).mean()) for a, b in pairs)
+        if [each.shape for each in these] != [each.shape for each in those]:
+            return math.inf
+        pairs = [(a, b) for a, b in zip(these, those, strict=True) if a.size]
+        # −∞ is how a mask hides a score, and −∞ minus −∞ would be NaN.
+        return sum(float(jnp.where(a == b, 0, jnp.abs(a - b)).mean()) for a, b in pairs)
+
+
+def arrays(nested: Any) -> list[jax.Array]:
+    return [leaf for leaf in jax.tree.leaves(leaves(nested)) if isinstance(leaf, jax.Array)]
+
+
+def _numbers(output: Any) -> jax.Array:
+    """As values that can be subtracted. A step with dropout may return its next random key."""
+    if isinstance(output, jax.Array) and jnp.issubdtype(output.dtype, jax.dtypes.prng_key):
+        output = jax.random.key_data(output)
+    return jnp.array(output, jnp.complex64 if jnp.iscomplexobj(output) else jnp.float32)
 
 
 def jitted_loop(fn: Function, calls: int) -> Any:

@@ -5,13 +5,16 @@ time it is called. Each warms up, refuses a function whose time would mislead, a
 samples in seconds.
 """
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from labs.kit.measure.backend import Backend, Function, Inputs, MisleadingBenchmark, backend_for
+from labs.kit.measure.audit import audit
+from labs.kit.measure.backend import Backend, Function, Inputs, backend_for
+from labs.kit.measure.nested import leaves
 from labs.kit.measure.records import Series
 
 MakeInputs = Callable[[], Inputs]
@@ -46,7 +49,8 @@ def host_clock(fn: Function, make_inputs: MakeInputs, repeats: int = 50) -> Samp
 def fresh_inputs(fn: Function, make_inputs: MakeInputs, repeats: int = 50) -> Samples:
     """What a caller waits for, when the input has to come from memory."""
     backend, inputs = _prepare([fn], make_inputs, repeats)
-    pool = _pool(backend, inputs, make_inputs)
+    pool = _pool(backend, inputs, make_inputs, repeats)
+    backend.evict()
     seconds = [_stopwatch(backend, fn, pool[call % len(pool)]) for call in range(repeats)]
     how = f"the host clock round each call and its wait, rotating through {len(pool)} inputs"
     return Samples("fresh inputs", how, seconds)
@@ -55,7 +59,8 @@ def fresh_inputs(fn: Function, make_inputs: MakeInputs, repeats: int = 50) -> Sa
 def device_clock(fn: Function, make_inputs: MakeInputs, repeats: int = 50) -> Samples:
     """How long the device works on a cold input, without the launch."""
     backend, inputs = _prepare([fn], make_inputs, repeats)
-    seconds = backend.device_seconds(fn, _cold(backend, inputs, make_inputs), repeats)
+    pool = _cold(backend, inputs, make_inputs, repeats)
+    seconds = backend.device_seconds(fn, pool, repeats)
     return Samples("device clock", backend.device_clock_how, seconds)
 
 
@@ -84,7 +89,7 @@ def alternating(
     if clock not in ("host", "device"):
         raise ValueError(f"The clock is 'host' or 'device', not {clock!r}.")
     backend, inputs = _prepare(list(contenders.values()), make_inputs, min(rounds, calls))
-    pool = _cold(backend, inputs, make_inputs) if clock == "device" else [inputs]
+    pool = _cold(backend, inputs, make_inputs, calls) if clock == "device" else [inputs]
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     order = list(contenders)
     for _ in range(rounds):
@@ -113,41 +118,26 @@ def _prepare(fns: list[Function], make_inputs: MakeInputs, repeats: int) -> tupl
     inputs = make_inputs()
     if not isinstance(inputs, tuple):
         raise TypeError("`make_inputs` must return a tuple of arguments, even for one: `(x,)`.")
-    backend = backend_for(inputs)
+    backend_for(inputs)  # says so now if there is no array among them
+    # The results count too: a step may take a batch on the CPU, and move it to a GPU itself.
+    backend = backend_for((inputs, [fn(*inputs) for fn in fns]))
     for fn in fns:
         for _ in range(WARM_UP_CALLS):
             backend.wait(fn(*inputs))
-        _audit(backend, fn, make_inputs)
+        audit(backend, fn, make_inputs)
     return backend, inputs
 
 
-def _audit(backend: Backend, fn: Function, make_inputs: MakeInputs) -> None:
-    """Change the inputs under the function, and see whether its output keeps up."""
-    old, new = make_inputs(), make_inputs()
-    before, after = backend.settled(fn, old), backend.settled(fn, new)
-    if not after:
-        raise MisleadingBenchmark("The function must return its result, so that it can be checked.")
-    change = backend.distance(before, after)
-    if not change > 0:
-        raise MisleadingBenchmark(
-            "Two random inputs gave the same result, or a NaN. Is the result cached? "
-            "Does `make_inputs` return new values each time?"
-        )
-    if not backend.distance(backend.as_timed(fn, old, new), after) < change / 100:
-        raise MisleadingBenchmark(
-            "The result was not ready, or not new, when the timer would have stopped. Either it "
-            "is cached, or the work runs on another stream that this one does not wait for."
-        )
-
-
-def _pool(backend: Backend, inputs: Inputs, make_inputs: MakeInputs) -> list[Inputs]:
-    """Enough inputs that each has left the cache before its turn comes round again."""
-    size = sum(getattr(value, "nbytes", 0) for value in inputs)
-    count = min(max(-(-2 * backend.cache_bytes // max(size, 1)), 2), MAX_POOL)
+def _pool(backend: Backend, inputs: Inputs, make_inputs: MakeInputs, calls: int) -> list[Inputs]:
+    """Enough inputs that each leaves the cache before its next turn, or else has only one turn."""
+    distinct = {id(value): value for value in leaves(inputs)}
+    size = sum(getattr(value, "nbytes", 0) for value in distinct.values())
+    twice_the_cache = math.ceil(2 * backend.cache_bytes / max(size, 1))
+    count = min(max(twice_the_cache, 2), max(MAX_POOL, calls))
     pool = [inputs, *(make_inputs() for _ in range(count - 1))]
     backend.wait(pool)
     return pool
 
 
-def _cold(backend: Backend, inputs: Inputs, make_inputs: MakeInputs) -> list[Inputs]:
-    return [inputs] if backend.flushes_cache else _pool(backend, inputs, make_inputs)
+def _cold(backend: Backend, inputs: Inputs, make_inputs: MakeInputs, calls: int) -> list[Inputs]:
+    return [inputs] if backend.flushes_cache else _pool(backend, inputs, make_inputs, calls)

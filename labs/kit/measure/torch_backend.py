@@ -1,16 +1,21 @@
 """Timing torch, on a CUDA device or a CPU."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
+import numpy as np
 import torch
 
-from labs.kit.measure.backend import Function, Inputs, cpu_cache_bytes, cpu_name
+from labs.kit.measure.backend import Function, Inputs, Probe, cpu_cache_bytes, cpu_name
+from labs.kit.measure.nested import leaves, replaced
 
 GPU_FLUSH_BYTES = 256 * 2**20  # several times any GPU's L2
 MAX_HEAD_START = 256
+EVENTS = "CUDA events round each call, after flushing L2"
 
 
 class TorchBackend:
@@ -23,7 +28,7 @@ class TorchBackend:
             properties = torch.cuda.get_device_properties(device)
             self.device_name, self.platform = properties.name, "gpu"
             self.cache_bytes = properties.L2_cache_size
-            self.device_clock_how = "CUDA events round each call, after flushing L2"
+            self.device_clock_how = EVENTS
             self.loop_how = "a CUDA graph"
         elif device.type == "cpu":
             self.device_name, self.platform = cpu_name(), "cpu"
@@ -47,6 +52,10 @@ class TorchBackend:
             # A CPU's memset bypasses the cache, so there the junk is read as well.
             self._junk.zero_() if self.platform == "gpu" else self._junk.add_(1)
 
+    def evict(self) -> None:
+        self._flush()
+        self.wait()
+
     def device_seconds(self, fn: Function, pool: Sequence[Inputs], calls: int) -> list[float]:
         if self.platform == "cpu":
             return [self._cold_cpu_call(fn, pool[0]) for _ in range(calls)]
@@ -54,8 +63,10 @@ class TorchBackend:
         with torch.cuda.device(self.device):
             while True:
                 seconds, caught_up = self._between_events(fn, pool[0], calls, head_start)
-                # A function that waits for the device itself can never be queued ahead.
-                if not caught_up or head_start >= MAX_HEAD_START:
+                if not caught_up:
+                    return seconds
+                if head_start >= MAX_HEAD_START:  # as when the function waits for the device
+                    self.device_clock_how = f"{EVENTS}, with the device's waits for the host"
                     return seconds
                 head_start *= 4
 
@@ -93,44 +104,67 @@ class TorchBackend:
             loop()
         return graph.replay
 
-    def as_timed(self, fn: Function, old: Inputs, new: Inputs) -> list[Any]:
-        fn(*old)
+    def probe(self, fn: Function, old: Inputs, new: Inputs) -> Probe:
+        inputs = _refilled(old, old)
+        buffers = tensors(inputs)
+        values = _matching(old, new)
+        before = self._settled(fn, inputs)
         self.wait()
         if self.platform == "gpu":
             self._flush(64)  # holds this stream back, so that work on another one is out of step
-        with torch.no_grad():
-            for target, source in zip(old, new, strict=True):
-                if isinstance(target, torch.Tensor) and target is not source:
-                    _without_repeats(target).copy_(_without_repeats(source))
+        for buffer, value in zip(buffers, values, strict=True):
+            buffer.detach().copy_(value.detach())
+            buffer.grad = None
+        outputs = self._outputs(fn, inputs)
         # Last element first: a kernel still running on another stream has not reached it yet.
-        reversed_outputs = [output.detach().flatten().flip(0) for output in _tensors(fn(*old))]
+        reversed_outputs = [output.flatten().flip(0) for output in outputs]
         self.wait()
-        return [output.flip(0) for output in reversed_outputs]
+        timed = [output.flip(0) for output in reversed_outputs]
+        return Probe(before, timed, [output.flatten().clone() for output in outputs])
 
-    def settled(self, fn: Function, inputs: Inputs) -> list[Any]:
-        copies = [_copy(value) if isinstance(value, torch.Tensor) else value for value in inputs]
+    def settled(self, fn: Function, old: Inputs, new: Inputs) -> list[Any]:
+        return self._settled(fn, _refilled(old, new))
+
+    def _settled(self, fn: Function, inputs: Inputs) -> list[torch.Tensor]:
         self.wait()
-        result = fn(*copies)
+        outputs = self._outputs(fn, inputs)
         self.wait()
-        return [output.detach().flatten().clone() for output in _tensors(result)]
+        return [output.flatten().clone() for output in outputs]
+
+    def _outputs(self, fn: Function, inputs: Inputs) -> list[torch.Tensor]:
+        """The generators are put back afterwards, so that dropout drops the same entries again."""
+        with torch.random.fork_rng([self.device] if self.platform == "gpu" else []):
+            result = fn(*inputs)
+        kinds = torch.Tensor | np.ndarray | Number  # `loss.item()` is a result too
+        return [torch.as_tensor(x).detach() for x in leaves(result) if isinstance(x, kinds)]
 
     def distance(self, these: list[Any], those: list[Any]) -> float:
-        pairs = zip(these, those, strict=True)
-        return sum((a.float() - b.float()).abs().mean().item() for a, b in pairs if a.numel())
+        if [each.shape for each in these] != [each.shape for each in those]:
+            return math.inf
+        return sum(_distance(a, b) for a, b in zip(these, those, strict=True) if a.numel())
 
 
-def _tensors(result: Any) -> list[torch.Tensor]:
-    if isinstance(result, torch.Tensor):
-        return [result]
-    parts = result.values() if isinstance(result, dict) else result
-    is_nested = isinstance(result, tuple | list | dict)
-    return [tensor for part in parts for tensor in _tensors(part)] if is_nested else []
+def tensors(nested: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in leaves(nested) if isinstance(leaf, torch.Tensor)]
 
 
-def _without_repeats(tensor: torch.Tensor) -> torch.Tensor:
-    """A broadcast tensor cannot be written to, but the values that it repeats can."""
-    return tensor[tuple(slice(1) if stride == 0 else slice(None) for stride in tensor.stride())]
+def _distance(a: torch.Tensor, b: torch.Tensor) -> float:
+    if not a.is_complex():
+        a = a.float()
+        b = b.float()
+    # −∞ is how a mask hides a score, and −∞ minus −∞ would be NaN.
+    return (a - b).masked_fill_(a == b, 0).abs().mean().item()
 
 
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+def _matching(old: Inputs, new: Inputs) -> list[torch.Tensor]:
+    if [each.shape for each in tensors(old)] != [each.shape for each in tensors(new)]:
+        raise ValueError(
+            "`make_inputs` must return the same shapes every time, since a time is for one size."
+        )
+    return tensors(new)
+
+
+def _refilled(old: Inputs, new: Inputs) -> Inputs:
+    """The old inputs, with copies of the new ones' tensors in place of their own."""
+    copies = [x.detach().clone().requires_grad_(x.requires_grad) for x in _matching(old, new)]
+    return replaced(old, tensors(old), copies)

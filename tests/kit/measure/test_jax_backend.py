@@ -85,3 +85,27 @@ def test_time_is_given_for_each_operation():
         two_steps, [make_inputs()], 3
     )
     assert len(seconds) >= 2 and min(seconds.values()) > 0
+
+
+@pytest.mark.parametrize("method", [methods.host_clock, methods.loop_difference])
+def test_a_training_step_with_dropout_and_nested_inputs_is_timed(method):
+    @jax.jit
+    def step(state, batch):
+        key, next_key = jax.random.split(state["key"])
+        kept = batch["x"] * jax.random.bernoulli(key, 0.5, batch["x"].shape)
+        loss, slope = jax.value_and_grad(lambda w: ((kept @ w) ** 2).mean())(state["w"])
+        return {"key": next_key, "w": state["w"] - 0.1 * slope}, loss
+
+    def nested_inputs():
+        return {"key": jax.random.key(0), "w": jax.numpy.ones(128)}, {"x": make_inputs()[0]}
+
+    assert len(method(step, nested_inputs, 2).seconds) == 2
+
+
+def test_a_function_that_draws_its_own_keys_is_timed():
+    keys = map(jax.random.key, range(999))
+
+    def dropout(x):
+        return x * jax.random.bernoulli(next(keys), 0.5, x.shape)
+
+    assert len(methods.host_clock(dropout, make_inputs, 2).seconds) == 2
