@@ -6,7 +6,7 @@ from labs.capstone import cases, reference
 from labs.capstone.small_llama import CONFIG, HEAD_SIZE
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.rank_checks import compare
+from labs.kit.rank_checks import compare, is_close
 
 LAYERS, HEADS = CONFIG["num_hidden_layers"], CONFIG["num_attention_heads"]
 KV_HEADS = CONFIG["num_key_value_heads"]
@@ -36,7 +36,7 @@ def plug_in(case: Case, seen: Seen) -> None:
     _require_the_kernel(seen)
     seed, scale, steps = (case.inputs[name] for name in ("seed", "scale", "steps"))
     tokens = seen["tokens"][0, :-1] if steps else seen["tokens"][0]
-    real = np.ones(len(tokens), bool) if steps else case.inputs["real"][0] == 1
+    real = np.append(case.inputs["real"][0] == 1, np.ones(max(steps - 1, 0), bool))
     causal, kept = np.tri(len(tokens), dtype=bool), slice(-(steps or real.sum()), None)
 
     def logits(sees: np.ndarray, scale: float = scale, heads_first: bool = False) -> np.ndarray:
@@ -44,6 +44,7 @@ def plug_in(case: Case, seen: Seen) -> None:
 
     usual = HEAD_SIZE**-0.5
     padding = "The tokens attend to the padding. Pass `attention_mask` on to the kernel."
+    as_it_is = "True means “may see” on both sides, so pass the mask as it is."
     suspects = {
         "Each token sees those after it. With no padding, `attention_mask` is None, and being "
         "causal is left to you.": logits(real[None]),
@@ -61,10 +62,33 @@ def plug_in(case: Case, seen: Seen) -> None:
         "the numbers in their old order. Swap the axes with `transpose`.": reference.logits(
             seed, tokens, causal & real, scale, reshaped=True
         )[kept],
-        "The tokens see only the padding. True means “may see” on both sides, so pass the mask as "
-        "it is.": logits(causal & ~real),
+        f"The tokens see only the padding. {as_it_is}": logits(causal & ~real),
+        f"The tokens see only the padding and the future. {as_it_is}": logits(~(causal & real)),
     }
-    compare("logits", seen["logits"][0, kept], logits(causal & real), suspects, None)
+    got = seen["logits"][0, kept]
+    want = logits(causal & real)
+    if steps and not is_close(got, want):
+        _blame_the_cache(seen)
+    compare("logits", got, want, suspects, None)
+
+
+def _blame_the_cache(seen: Seen) -> None:
+    for call in kernel_calls(seen):
+        queries = call["q"][1]
+        if queries > 1 and call["unmasked_slots"]:
+            raise Mistake(
+                f"The kernel got a prompt of {queries} tokens and no mask, and "
+                f"{call['unmasked_slots']} of its keys are a static cache's empty slots. With no "
+                "mask and several queries, transformers means the first query to line up with "
+                "the first key. In that case, keep only `k[:, :queries]` and `v[:, :queries]`.",
+                call["line"],
+            )
+        if queries == 1 and call["k"][1] == 1:
+            raise Mistake(
+                "A new token got only one key, and it needs all that are in the cache. Cut the "
+                "keys short only when there are several queries.",
+                call["line"],
+            )
 
 
 def no_copies(case: Case, seen: Seen) -> str:
@@ -82,7 +106,8 @@ def explain_attend(case: Case, failure: Failure) -> str | None:
     if "values to unpack" in failure.message and failure.line is None:
         return "`attend` must return two things: the result, and None."
     if failure.message.startswith("ValueError: the mask is for"):
-        return f"{failure.message} The mask is already as the kernel wants it."
+        advice = "The mask is already as the kernel wants it, and it covers all the keys."
+        return f"{failure.message} {advice}"
     return None
 
 

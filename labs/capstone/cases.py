@@ -81,15 +81,23 @@ def _seed(rng: Generator) -> int:
 
 
 def plug_in(rng: Generator) -> list[Case]:
-    def case(label: str, padding: int = 0, scale: float = HEAD_SIZE**-0.5, steps: int = 0) -> Case:
+    def case(
+        label: str,
+        padding: int = 0,
+        scale: float = HEAD_SIZE**-0.5,
+        steps: int = 0,
+        cache: str | None = None,
+    ) -> Case:
         real = np.arange(7)[None] >= padding
         inputs = {"seed": _seed(rng), "tokens": _tokens(rng, 1, 7), "real": real.astype(int)}
-        return Case(label, inputs | {"scale": scale, "steps": steps})
+        return Case(label, inputs | {"scale": scale, "steps": steps, "cache": cache})
 
     return [
         case("7 tokens"),
         case("3 tokens of padding and then 4, with a scale of 0.6", padding=3, scale=0.6),
         case("7 tokens, and then 1 more from the cache", steps=2),
+        case("7 tokens in a static cache of 9, and then 2 more", steps=3, cache="static"),
+        case("the same, with 2 of the 7 as padding", padding=2, steps=3, cache="static"),
     ]
 
 

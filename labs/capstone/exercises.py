@@ -102,9 +102,11 @@ EXERCISES = (
         counts=_calls,
         hints=(
             "The three inputs need their axes swapped. The output does not.",
-            "Use `.transpose(1, 2)`. Then give the kernel the mask and the scale, and tell it to "
-            "be causal.",
-            "`out = attention(q, k, v, attention_mask, causal=True, scale=scaling)`",
+            "Use `.transpose(1, 2)`. Then give the kernel the mask and the scale. With no mask, "
+            "tell it to be causal, and leave out any keys past the end of a prompt.",
+            "`if attention_mask is None and queries > 1:` keep `k[:, :queries]` and "
+            "`v[:, :queries]`. Then `attention(q, k, v, attention_mask, causal=attention_mask is "
+            "None, scale=scaling)`.",
         ),
         example=Slip(
             "This answer swaps the output's axes back again, as would seem only tidy.",

@@ -55,7 +55,10 @@ def _noted(make_mask: Callable[..., Any]) -> Callable[..., Any]:
 def _noted_attention(q: Any, k: Any, v: Any, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
     out = api.attention(q, k, v, mask, *args, **kwargs)
     shapes = {"q": list(q.shape), "k": list(k.shape), "dense": isinstance(mask, torch.Tensor)}
-    _calls.append({"name": "attention", "line": learners_line(), **shapes})
+    empty_slots = int((k == 0).flatten(2).all(2).sum()) if mask is None else 0
+    _calls.append(
+        {"name": "attention", "line": learners_line(), "unmasked_slots": empty_slots, **shapes}
+    )
     return out
 
 
@@ -71,9 +74,9 @@ def _sized(config: dict[str, Any], dtype: str) -> Any:
     return model.to(getattr(torch, dtype))
 
 
-def _write(model: Any, prompt: np.ndarray, steps: int) -> Seen:
+def _write(model: Any, prompt: np.ndarray, steps: int, **options: Any) -> Seen:
     """Greedily, from a KV cache."""
-    options = {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
+    options |= {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
     result = model.generate(torch.tensor(prompt), max_new_tokens=steps, **options)
     return {"tokens": result.sequences.numpy(), "logits": torch.stack(result.logits, 1).numpy()}
 
@@ -91,7 +94,13 @@ def floor(
 
 
 def plug_in(
-    answer: ModuleType, seed: int, tokens: np.ndarray, real: np.ndarray, scale: float, steps: int
+    answer: ModuleType,
+    seed: int,
+    tokens: np.ndarray,
+    real: np.ndarray,
+    scale: float,
+    steps: int,
+    cache: str | None,
 ) -> Seen:
     _calls.clear()
     model = build(seed)
@@ -99,7 +108,8 @@ def plug_in(
         layer.self_attn.scaling = scale
     defined(answer, "plug_in")(model)
     if steps:
-        return _write(model, tokens, steps) | {"calls": _calls}
+        options = {"attention_mask": torch.tensor(real), "cache_implementation": cache}
+        return _write(model, tokens, steps, **options) | {"calls": _calls}
     logits = model(torch.tensor(tokens), attention_mask=torch.tensor(real)).logits
     return {"tokens": tokens, "logits": logits.numpy(), "calls": _calls}
 

@@ -5,7 +5,8 @@ from tests.answers import right, wasteful, wrong
 WEIGHTS = "sum(each.nbytes for each in model.parameters())"
 READ = "layers + model.model.norm.weight.nbytes + model.lm_head.weight.nbytes + cache_bytes"
 SWAP = "q, k, v = (each.transpose(1, 2) for each in (query, key, value))"
-CALL = "attention(q, k, v, attention_mask, causal=True, scale=scaling)"
+CALL = "attention(q, k, v, attention_mask, causal=attention_mask is None, scale=scaling)"
+PROMPT = "if attention_mask is None and queries > 1:"
 POSITIONS = "torch.cat([torch.arange(len(each)) for each in documents])"
 LABELS = "labels = input_ids.masked_fill(position_ids == 0, IGNORED)"
 IDS = '(batch["position_ids"] == 0).cumsum(1)'
@@ -45,10 +46,10 @@ ANSWERS = {
     ],
     "plug_in": [
         right(
-            "causal only with no mask",
+            "always causal",
             {
                 "transpose(1, 2)": "permute(0, 2, 1, 3).contiguous()",
-                "causal=True": "causal=attention_mask is None",
+                "causal=attention_mask is None": "causal=True",
             },
         ),
         wrong("no swap", {SWAP: "q, k, v = query, key, value"}, "heads for tokens"),
@@ -63,8 +64,30 @@ ANSWERS = {
             {"v, attention_mask,": "v, None if attention_mask is None else ~attention_mask,"},
             "see only the padding",
         ),
-        wrong("not causal", {"causal=True, ": ""}, "sees those after it"),
-        wrong("no mask", {"v, attention_mask,": "v,"}, "attend to the padding"),
+        wrong("not causal", {"causal=attention_mask is None, ": ""}, "sees those after it"),
+        right(
+            "a mask of its own",
+            {
+                PROMPT: f"{PROMPT}\n        attention_mask = torch.ones(queries, k.shape[1], dtype=torch.bool).tril()\n    if False:"
+            },
+        ),
+        wrong(
+            "the empty slots kept",
+            {PROMPT: "if False:", "causal=attention_mask is None": "causal=True"},
+            "2 of its keys are a static cache's empty slots",
+        ),
+        wrong("the last keys kept", {"[:, :queries]": "[:, -queries:]"}, "empty slots"),
+        wrong("cut for one query too", {" and queries > 1": ""}, "only one key"),
+        wrong(
+            "cut under a mask too",
+            {"attention_mask is None and queries": "queries"},
+            "covers all the keys",
+        ),
+        wrong(
+            "no mask",
+            {"v, attention_mask, causal=attention_mask is None": "v, causal=True"},
+            "attend to the padding",
+        ),
         wrong("no scale", {", scale=scaling": ""}, "usual scale"),
         wrong("only the result", {"return out, None": "return out"}, "two things"),
         wrong("zeros", {CALL: "torch.zeros_like(q)"}, "never called"),

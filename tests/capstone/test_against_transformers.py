@@ -6,7 +6,7 @@ import torch
 
 pytest.importorskip("triton")
 
-from labs.capstone import harness, layers, reference, run_ranks
+from labs.capstone import harness, layers, reference, run_ranks, small_llama
 from labs.capstone.solutions import documents, pack, plug_in, split, weigh
 from labs.ring_allreduce.solutions.all_reduce import all_reduce
 
@@ -40,6 +40,51 @@ def test_the_kernel_writes_the_stock_text():
     stock, ours = harness.build(1), harness.build(1)
     plug_in.plug_in(ours)
     assert torch.equal(write(ours), write(stock))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("cache", ["static", "dynamic"])
+@pytest.mark.parametrize(
+    ("prompt", "options"),
+    [
+        (TOKENS, {}),
+        (TOKENS[:, :1], {}),
+        (TOKENS, {"prefill_chunk_size": 4}),
+        (
+            TOKENS.repeat(2, 1),
+            {"attention_mask": (torch.arange(11) >= torch.tensor([[0], [3]])).long()},
+        ),
+    ],
+    ids=["a prompt", "one token", "in chunks", "padded"],
+)
+def test_either_cache_gives_the_stock_logits(cache, prompt, options):
+    def written(model):
+        return harness._write(model, prompt.numpy(), 3, cache_implementation=cache, **options)
+
+    ours = harness.build(1)
+    plug_in.plug_in(ours)
+    got = written(ours)
+    want = written(harness.build(1))
+    np.testing.assert_array_equal(got["tokens"], want["tokens"])
+    np.testing.assert_allclose(got["logits"], want["logits"], **CLOSE)
+
+
+@torch.no_grad()
+def test_a_mask_that_looks_ahead_is_obeyed():
+    ours = harness.build(1)
+    plug_in.plug_in(ours)
+    everything = torch.ones(1, 1, 11, 11, dtype=torch.bool)
+    want = harness.build(1)(TOKENS, attention_mask=everything).logits
+    torch.testing.assert_close(ours(TOKENS, attention_mask=everything).logits, want, **CLOSE)
+
+
+@pytest.mark.parametrize("answer", [plug_in, documents])
+@pytest.mark.parametrize("setting", [{"attention_dropout": 0.1}, {"is_causal": False}])
+def test_what_the_kernel_cannot_do_is_refused(answer, setting):
+    model = harness._sized(small_llama.CONFIG | setting, "float32").train()
+    answer.plug_in(model)
+    with pytest.raises(NotImplementedError, match="no attention dropout"):
+        model(TOKENS, documents=None)
 
 
 def test_a_packed_row_has_the_loss_and_the_gradients_of_its_documents_apart():

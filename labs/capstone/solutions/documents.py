@@ -11,6 +11,8 @@ def attend(
     layer: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor,
     attention_mask: None, scaling: float, documents: CompiledMask | None, **others: Any,
 ) -> tuple[Tensor, None]:
+    if others.get("dropout") or others.get("is_causal") is False:
+        raise NotImplementedError("This attention is for a causal model with no attention dropout.")
     q, k, v = (each.transpose(1, 2) for each in (query, key, value))
     return attention(q, k, v, documents, causal=True, scale=scaling), None
 

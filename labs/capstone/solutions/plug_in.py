@@ -13,8 +13,14 @@ def attend(
     attention_mask: Tensor | None, scaling: float, **others: Any,
 ) -> tuple[Tensor, None]:
     """Takes [batch, heads, seq, dim], and returns [batch, seq, heads, dim]."""
+    if others.get("dropout") or others.get("is_causal") is False:
+        raise NotImplementedError("This attention is for a causal model with no attention dropout.")
     q, k, v = (each.transpose(1, 2) for each in (query, key, value))
-    out = attention(q, k, v, attention_mask, causal=True, scale=scaling)
+    queries = q.shape[1]
+    if attention_mask is None and queries > 1:  # a prompt: any keys past it are empty slots
+        k = k[:, :queries]
+        v = v[:, :queries]
+    out = attention(q, k, v, attention_mask, causal=attention_mask is None, scale=scaling)
     return out, None  # the None stands for the attention weights, which we never had
 
 

@@ -13,7 +13,7 @@ def attend(
     attention_mask: Tensor | None, scaling: float, **others: Any,
 ) -> tuple[Tensor, None]:
     """Takes [batch, heads, seq, dim], and returns [batch, seq, heads, dim]."""
-    out = torch.zeros_like(query)  # TODO: call `attention`. About two lines.
+    out = torch.zeros_like(query)  # TODO: call `attention`. About six lines.
     return out, None  # the None stands for the attention weights, which we never had
 
 
