@@ -1,6 +1,7 @@
 """The `labs` command."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -181,32 +182,47 @@ def submit(
 
 @app.command()
 def assign(
-    file: Annotated[Path, typer.Argument(help="The assignment, in TOML.")], out: OutFolder
+    file: Annotated[Path, typer.Argument(help="The assignment, in TOML.")],
+    out: OutFolder,
+    encoding: Annotated[str | None, typer.Option(help="If the file is not Unicode.")] = None,
 ) -> None:
     """For instructors: make the learners' notebooks, and a Gradescope autograder."""
     from labs.grading import assignment, handouts
+    from labs.kit.files import noting_encodings
 
-    print(*handouts.assign(assignment.load(file), out), sep="\n")
+    with noting_encodings(encoding) as encodings:
+        chosen = assignment.load(file)
+    print(*encodings.remarks(), *handouts.assign(chosen, out), sep="\n")
 
 
 @app.command()
 def grade(
     path: Annotated[Path, typer.Argument(help="A folder of uploads, or a bulk download.")],
     out: OutFolder,
-    assignment: Annotated[Path | None, typer.Option(help="By default, every lab found.")] = None,
-    roster: Annotated[Path | None, typer.Option(help="The class list, as CSV.")] = None,
-    overrides: Annotated[Path | None, typer.Option(help="Your own scores, as CSV.")] = None,
+    assignment: Annotated[
+        Path | None, typer.Option(help="By default, as last time, or every lab found.")
+    ] = None,
+    roster: Annotated[Path | None, typer.Option(help="The class list, as CSV or .xlsx.")] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(help="Your own scores, extensions and groups.")
+    ] = None,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run untrusted code without bubblewrap.")
     ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of your files that are not Unicode, such as cp1252 or gbk.")
+    ] = None,
+    amend: Annotated[
+        bool, typer.Option("--amend", help="The assignment in --out is this one, before a change.")
+    ] = False,
 ) -> None:
     """For instructors: check every upload again, and write a gradebook, feedback and a report."""
     if sys.platform == "win32":
         raise UsageError(NO_FORK)
     from labs.grading import run
 
-    options = run.Options(assignment, roster, overrides, not no_sandbox, jobs)
+    options = run.Options(assignment, roster, overrides, not no_sandbox, jobs, encoding, amend)
     try:
         print(*run.grade(path, out, options), sep="\n")
     except KeyboardInterrupt:
@@ -225,8 +241,8 @@ def sample(
 
     sample.generate(find_lab(lab), size, out)
     download, roster, assignment = (out / name for name in sample.FILES)
-    options = f"--assignment {assignment} --roster {roster} --out {out / 'graded'}"
-    print(f"Wrote a made-up class of {size}. Next:\nlabs grade {download} {options}")
+    words = [download, "--assignment", assignment, "--roster", roster, "--out", out / "graded"]
+    print(f"Wrote a made-up class of {size}. Next:\nlabs grade {shlex.join(map(str, words))}")
 
 
 @app.command()

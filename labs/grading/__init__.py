@@ -4,12 +4,14 @@ archives.py    the files in a folder or a zip, within limits, never unpacked to 
 accounts.py    whose a file is, by the name that Canvas or Moodle gave it
 uploads.py     which files hold work: a submission, a folder (folders.py), a notebook (notebooks.py)
 work.py        that work as checked, plain data
-learners.py    who handed in what, with the roster (roster.py)
+ledger.py      what earlier runs into the output folder received and gave (records.py, upgrade.py)
+owners.py      who handed in what (learners.py), by the roster (roster.py) and groups (groups.py)
 jobs.py        runs the checks, one process for each learner's lab, and watches them
 rechecking.py  inside such a process: the same check as the learner's, on unseen inputs
 sandbox.py     where the learner's code runs (confine.py is its first line)
-marking.py     scores, overrides (overrides.py), and what needs a person's look
-gradebook.py, feedback.py, report.py, insights.py   what is written
+marking.py     the checker's scores, and what needs a person's look
+scoring.py     the total, after overrides (overrides.py) and the late rule (lateness.py)
+writing.py     what is written: gradebook.py, imports.py, feedback.py and report.py
 run.py         all of the above, for `labs grade`
 
 `labs assign` is assignment.py, handouts.py, wheel.py and gradescope.py.

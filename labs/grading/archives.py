@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import stat
 import unicodedata
 import zipfile
@@ -15,11 +16,13 @@ from typing import IO, NoReturn
 
 from labs.grading import accounts
 from labs.grading.accounts import Account
+from labs.kit.files import encoding_of
 
 MIB = 2**20
 FILE_BYTES = 32 * MIB
 MAX_DEPTH = 3  # of zips within zips
 _CLUTTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
+_WORDS = re.compile(rb"(?:[\x80-\xff].?|[A-Za-z ])+")
 
 
 class Unreadable(Exception):
@@ -137,9 +140,10 @@ def opened(archive: Entry, allowance: Allowance, into: Entry) -> Iterator[list[E
             zipped = zipfile.ZipFile(io.BytesIO(archive.read()) if nested else file)
         except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
             raise Unreadable("The zip is cut off or damaged.") from None
-        members = [each for each in zipped.infolist() if not _is_hidden(_name(each))]
-        allowance.spend(len(members), sum(member.file_size for member in members))
-        yield list(_members(zipped, members, into))
+        every = _names(zipped, archive.label)
+        names = {member: name for member, name in every.items() if not _is_hidden(name)}
+        allowance.spend(len(names), sum(member.file_size for member in names))
+        yield list(_members(zipped, names, into))
 
 
 def _is_hidden(name: PurePosixPath) -> bool:
@@ -147,9 +151,8 @@ def _is_hidden(name: PurePosixPath) -> bool:
 
 
 def _members(
-    zipped: zipfile.ZipFile, members: list[zipfile.ZipInfo], into: Entry
+    zipped: zipfile.ZipFile, names: dict[zipfile.ZipInfo, PurePosixPath], into: Entry
 ) -> Iterator[Entry]:
-    names = {member: _name(member) for member in members}
     parents = {parent for name in names.values() for parent in name.parents}
     for member, name in sorted(names.items(), key=lambda item: item[1]):
         if name.is_absolute() or ".." in name.parts:
@@ -176,11 +179,15 @@ def _obstacle(member: zipfile.ZipInfo) -> str | None:
     return None
 
 
-def _name(member: zipfile.ZipInfo) -> PurePosixPath:
-    name = member.filename.replace("\\", "/")
-    if not member.flag_bits & 0x800:  # no encoding is declared, and Python has guessed DOS's
-        for encoding in ("utf-8", "gb2312"):
-            with contextlib.suppress(UnicodeError):
-                name = name.encode("cp437").decode(encoding)
-                break
-    return PurePosixPath(*PurePosixPath(name).parts[:32])
+def _names(zipped: zipfile.ZipFile, label: str) -> dict[zipfile.ZipInfo, PurePosixPath]:
+    """Python reads a name that declares no encoding as DOS's, which gives its bytes back whole."""
+    members = zipped.infolist()
+    raw = {each: each.filename.encode("cp437") for each in members if not each.flag_bits & 0x800}
+    # The services' own English, repeated in every name, would outweigh the people's names.
+    words = (word for name in raw.values() for word in _WORDS.findall(name) if not word.isascii())
+    encoding = encoding_of(b"\n".join(words), f"the names in {label!r}")
+    names = {}
+    for member in members:
+        name = raw[member].decode(encoding, "replace") if member in raw else member.filename
+        names[member] = PurePosixPath(*PurePosixPath(name.replace("\\", "/")).parts[:32])
+    return names

@@ -2,21 +2,31 @@
 
 import json
 import math
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import date, datetime, time
+from dataclasses import asdict, dataclass
+from datetime import date, datetime, tzinfo
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from labs.grading import times
 from labs.kit.errors import UsageError, unknown
 from labs.kit.exercise import Exercise
 from labs.kit.files import read_text, require_format
 from labs.kit.lab import Lab, find_lab
 
 FORMAT = 1
-SETTINGS = ("format", "title", "course", "due", "install", "labs")
+SETTINGS = (
+    *("format", "title", "course", "due", "timezone", "late"),
+    *("groups", "out_of", "install", "labs"),
+)
 DEFAULT_TITLE = "Predict, Then Measure"
+# With no seed, check() would show the answers. This one is made from nothing in the file, so that
+# correcting the file cannot change the numbers in a notebook that is already out.
+DEFAULT_COURSE = "any-term"
 
 
 @dataclass(frozen=True)
@@ -33,12 +43,42 @@ class Task:
 
 
 @dataclass(frozen=True)
+class LateRule:
+    percent_per_day: float  # of full marks, for each day that has begun
+    grace_minutes: float = 0
+    max_days: float | None = None  # later than this, work earns nothing
+
+    def share_lost(self, days: int) -> float:
+        if self.max_days is not None and days > self.max_days:
+            return 1
+        return min(1, days * self.percent_per_day / 100)
+
+    def __str__(self) -> str:
+        text = f"Each day late, or part of one, costs {self.percent_per_day:g}% of full marks."
+        if self.grace_minutes:
+            text += f" The first {self.grace_minutes:g} minutes are not counted as late."
+        if self.max_days is not None:
+            text += f" Work more than {times.days(self.max_days)} late earns nothing."
+        return text
+
+
+@dataclass(frozen=True)
 class Assignment:
     tasks: tuple[Task, ...]
     title: str = DEFAULT_TITLE
-    course: str | None = None
+    course: str = DEFAULT_COURSE
     due: datetime | None = None
     install: str = ""  # where pip finds this edition; if empty, learners upload the wheel
+    timezone: str = ""  # of every time that is written without an offset
+    late: LateRule | None = None
+    groups: str = ""  # the roster's column that names each learner's group
+    out_of: float | None = None  # the service's maximum, for a roster that does not give it
+
+    @property
+    def zone(self) -> tzinfo | None:
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        return self.due.tzinfo if self.due else None
 
     @property
     def labs(self) -> list[Lab]:
@@ -53,10 +93,15 @@ class Assignment:
 
     def as_toml(self) -> str:
         texts = {"title": self.title, "course": self.course, "install": self.install}
+        texts |= {"timezone": self.timezone, "groups": self.groups}
         lines = [
             f"{key} = {json.dumps(text, ensure_ascii=False)}" for key, text in texts.items() if text
         ]
         lines += [f"due = {self.due.isoformat()}"] if self.due else []
+        lines += [f"out_of = {self.out_of:.15g}"] if self.out_of else []
+        if self.late:
+            rule = asdict(self.late).items()
+            lines += ["", "[late]", *(f"{key} = {n:.15g}" for key, n in rule if n is not None)]
         for lab in self.labs:
             lines += ["", f"[labs.{lab.name}]"]
             lines += [f"{task.exercise.name} = {task.weight:.15g}" for task in self.tasks_of(lab)]
@@ -69,12 +114,19 @@ def whole_labs(labs: Iterable[Lab]) -> Assignment:
 
 
 def load(path: Path) -> Assignment:
+    return parse(read_text(path), path)
+
+
+def parse(text: str, source: Path) -> Assignment:
     try:
-        fields = tomllib.loads(read_text(path))
+        fields = tomllib.loads(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
         require_format({"format": FORMAT} | fields, FORMAT, "It")
         return _assignment(fields)
-    except (tomllib.TOMLDecodeError, UsageError) as error:
-        raise UsageError(f"{path} is not a usable assignment. {error}") from None
+    except tomllib.TOMLDecodeError as error:
+        curly = ' Use straight quotes, like "this".' if re.search("= *[“”„‘’]", text) else ""  # noqa: RUF001
+        raise UsageError(f"{source} is not a usable assignment. {error}.{curly}") from None
+    except UsageError as error:
+        raise UsageError(f"{source} is not a usable assignment. {error}") from None
 
 
 def _assignment(fields: dict[str, Any]) -> Assignment:
@@ -90,9 +142,13 @@ def _assignment(fields: dict[str, Any]) -> Assignment:
     return Assignment(
         tasks=tuple(task for lab in labs for task in _tasks(lab, chosen[lab.name])),
         title=_text(fields, "title") or DEFAULT_TITLE,
-        course=_text(fields, "course") or None,
-        due=_due(fields.get("due")),
+        course=_text(fields, "course") or DEFAULT_COURSE,
+        due=_due(fields.get("due"), _zone(_text(fields, "timezone"))),
         install=_text(fields, "install"),
+        timezone=_text(fields, "timezone"),
+        late=_late(fields) if "late" in fields else None,
+        groups=_text(fields, "groups"),
+        out_of=_amount("`out_of`", fields.get("out_of", 0)) or None,
     )
 
 
@@ -104,8 +160,7 @@ def _tasks(lab: Lab, weights: object) -> list[Task]:
             raise UsageError(f"Move `{name}` above the first [labs...] line.")
         if name not in [exercise.name for exercise in lab.exercises]:
             raise unknown("exercise", name, (exercise.name for exercise in lab.exercises))
-        if type(weight) not in (int, float) or not 0 <= weight < math.inf:
-            raise UsageError(f"The weight of {name} must be a number from 0 up, not {weight!r}.")
+        _amount(f"The weight of {name}", weight)
     return [
         Task(lab, exercise, weights.get(exercise.name, exercise.max_points))
         for exercise in lab.exercises
@@ -120,12 +175,45 @@ def _text(fields: dict[str, Any], key: str) -> str:
     return " ".join(str(value).split())
 
 
-def _due(value: object) -> datetime | None:
-    """With no offset it is this machine's time, and a date alone means the end of that day."""
-    if isinstance(value, datetime):
-        return value if value.tzinfo else value.astimezone()
-    if isinstance(value, date):
-        return datetime.combine(value, time(23, 59, 59)).astimezone()
-    if value is not None:
+def _amount(what: str, value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < math.inf:
+        raise UsageError(f"{what} must be a number from 0 up, not {value!r}.")
+    return value
+
+
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(f'There is no time zone {name!r}. Write it like "Asia/Tokyo".') from None
+
+
+def _due(value: object, zone: tzinfo | None) -> datetime | None:
+    """A date alone means the end of that day. With no offset and no zone, it is this machine's."""
+    if value is None:
+        return None
+    if not isinstance(value, date):
         raise UsageError("Write `due` without quotes, like 2027-02-12T17:00:00-05:00.")
-    return None
+    due = value if isinstance(value, datetime) else datetime.combine(value, times.END_OF_DAY)
+    if zone is None:
+        return due if due.tzinfo else due.astimezone()
+    return due.astimezone(zone) if due.tzinfo else due.replace(tzinfo=zone)
+
+
+def _late(fields: dict[str, Any]) -> LateRule:
+    rule = fields["late"]
+    if not isinstance(rule, dict) or not rule:
+        raise UsageError("Under [late], write a line like percent_per_day = 10.")
+    for key, value in rule.items():
+        if key in SETTINGS:
+            raise UsageError(f"Move `{key}` above the [late] line.")
+        if key not in LateRule.__annotations__:
+            raise unknown("late setting", key, LateRule.__annotations__)
+        _amount(f"`{key}`", value)
+    if 0 < (percent := rule.get("percent_per_day", 0)) < 1:
+        raise UsageError(f"`percent_per_day` is {percent}. Did you mean {100 * percent:g}?")
+    if "due" not in fields:
+        raise UsageError("A late rule needs a `due` time.")
+    if not (fields.get("timezone") or getattr(fields["due"], "tzinfo", None)):
+        raise UsageError('A late rule needs a time zone, such as timezone = "America/New_York".')
+    return LateRule(**{"percent_per_day": 0} | rule)

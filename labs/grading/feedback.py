@@ -1,61 +1,59 @@
 """What each learner gets back. Suspicions are for the instructor, and are not in it."""
 
-import re
-from collections.abc import Iterator
+import zipfile
 from pathlib import Path
 
+from labs.grading import pages
 from labs.grading.assignment import Assignment
+from labs.grading.learners import Learner
 from labs.grading.marking import Grade, Marked
-from labs.grading.overrides import TOTAL
-from labs.grading.page import Html, page, table, tag
-from labs.grading.tables import number
+from labs.grading.roster import Roster
 from labs.grading.wheel import zipped
-from labs.kit.report import summary
-from labs.kit.workfolder import digest
 
-
-def filename(grade: Grade) -> str:
-    """An id may hold anything. If it had to be changed, a hash keeps it apart from the others."""
-    student = grade.learner.student
-    safe = re.sub(r"[^\w@.-]+", "_", student).lstrip(".")[:50]
-    if safe != student:
-        safe += f"-{digest(student)[:6]}"
-    return f"{safe}.html"
+CANVAS_ZIP, MOODLE_ZIP = "feedback-canvas.zip", "feedback-moodle.zip"
 
 
 def as_html(grade: Grade, details: list[Marked], assignment: Assignment) -> str:
-    return page(f"{assignment.title}: {grade.learner.student}", _parts(grade, details, assignment))
+    return pages.render("feedback.html", assignment=assignment, grade=grade, details=details)
 
 
-def _parts(grade: Grade, details: list[Marked], assignment: Assignment) -> Iterator[Html]:
-    total = grade.scores[TOTAL]
-    score = f"{number(total)} of {number(assignment.total)}."
-    yield tag("p", tag("b", "Nothing could be graded." if total is None else score))
-    told = [flag.text for flag in grade.flags if flag.tell_learner]
-    for column, override in grade.overrides.items():
-        told.append(f"Your instructor set {column} to {number(override.score)}. {override.reason}")
-    if told:
-        yield tag("ul", *(tag("li", text) for text in told))
-    if not grade.learner.works:
-        return
-    rows = [
-        (each.task.column, number(grade.scores[each.task.column]), number(each.task.weight))
-        for each in details
-    ]
-    yield table(("Exercise", "Score", "Out of"), rows)
-    for lab in assignment.labs:
-        yield tag("h2", lab.name)
-        for each in details:
-            if each.task.lab == lab:
-                yield Html(summary.result_html(each.result, in_cell=False, with_picture=False))
+def zips(grades: list[Grade], roster: Roster, out: Path) -> dict[str, bytes]:
+    """The pages in `out`, named as each service takes them back."""
+    canvas, moodle = {}, {}
+    for learner in (grade.learner for grade in grades):
+        page = out / "feedback" / pages.filename(learner.student)
+        if page.exists() and (name := _name_for_canvas(learner)):
+            canvas[name] = page.read_bytes()
+        if page.exists() and (name := _name_for_moodle(learner, roster)):
+            moodle[name] = page.read_bytes()
+    if any(grade.inherited for grade in grades):
+        canvas |= _inherited(out / CANVAS_ZIP, {name.split("_")[1] for name in canvas})
+    by_name = {CANVAS_ZIP: canvas, MOODLE_ZIP: moodle}
+    return {name: zipped(files.items()) for name, files in by_name.items() if files}
 
 
-def zip_for_canvas(grades: list[Grade], folder: Path) -> bytes | None:
-    """Canvas finds the submission by the first two numbers in a name. None if nobody has them."""
-    accounts = [(grade, grade.learner.account) for grade in grades]
-    pages = {
-        f"learner_{account.number}_{account.file}_feedback.html": folder / filename(grade)
-        for grade, account in accounts
-        if account and account.file
-    }
-    return zipped((name, page.read_bytes()) for name, page in pages.items()) if pages else None
+def _name_for_canvas(learner: Learner) -> str | None:
+    """Canvas finds the submission by the first two numbers in a name, or by "anon" and an id."""
+    accounts = [each.upload.account for each in learner.deliveries if each.upload.account]
+    # It takes only a file of the latest submission, and numbers files as they come.
+    account = max((a for a in accounts if a.file), key=lambda a: int(a.file), default=None)
+    if account is None:
+        return None
+    who = account.number if account.is_anonymous else f"learner_{account.number}"
+    return f"{who}_{account.file}_feedback.html"
+
+
+def _name_for_moodle(learner: Learner, roster: Roster) -> str | None:
+    """Only a worksheet has participants' numbers for certain. A folder's may be a group's."""
+    if roster.worksheet is None or learner.row is None:
+        return None
+    return f"learner_{roster.participant(learner.row)}_assignsubmission_file_feedback.html"
+
+
+def _inherited(earlier: Path, users: set[str]) -> dict[str, bytes]:
+    """Format 1 kept Canvas's numbers nowhere but in these names."""
+    if not zipfile.is_zipfile(earlier):
+        return {}
+    with zipfile.ZipFile(earlier) as archive:
+        names = [name for name in archive.namelist() if users.isdisjoint(name.split("_")[1:2])]
+        return {name: archive.read(name) for name in names}

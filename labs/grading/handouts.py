@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from labs.grading import gradescope, wheel
-from labs.grading.assignment import Assignment, Task
+from labs.grading import gradescope, times, wheel
+from labs.grading.assignment import DEFAULT_COURSE, Assignment, Task
 from labs.grading.chapters import untouched
 from labs.grading.tables import number
 from labs.kit.edition import edition
@@ -38,8 +38,10 @@ def assign(assignment: Assignment, out: Path) -> list[str]:
             said.append(f"The {name} that was there is now {keep_aside(out / name).name}.")
         write_whole(out / name, content)
     said.append(f"Wrote edition {edition()} to {out}. Hand out {handed_out}.")
-    if assignment.course is None:
-        said.append("The assignment has no `course` seed, so check() will show right predictions.")
+    if assignment.course == DEFAULT_COURSE:
+        said.append(f"The assignment has no `course` seed, so it was given {DEFAULT_COURSE!r}.")
+    if assignment.due:
+        said.append(f"It is due at {times.show(assignment.due, assignment.zone)}.")
     return said
 
 
@@ -49,10 +51,7 @@ def _notebook(lab: Lab, assignment: Assignment) -> bytes:
     cells = [
         _markdown(_welcome(assignment, list(tasks.values()))),
         *_cells(notebook["cells"], tasks, assignment),
-        _markdown(
-            "## Handing in\n\nThe next cell writes one file with your work, and Colab downloads "
-            "it. Upload that file. This notebook, saved with its outputs, earns the same grade."
-        ),
+        _markdown(_handing_in(assignment)),
         _code(HAND_IN),
     ]
     cells[0], cells[1] = cells[1], cells[0]  # the set-up stays the first cell
@@ -61,12 +60,46 @@ def _notebook(lab: Lab, assignment: Assignment) -> bytes:
 
 
 def _welcome(assignment: Assignment, tasks: list[Task]) -> str:
-    due = f" It is due on {assignment.due:%d %B %Y at %H:%M (UTC%z)}." if assignment.due else ""
     worth = f"{number(sum(task.weight for task in tasks))} of its {number(assignment.total)} marks"
+    text = f"<b>{_as_text(assignment.title)}.</b> This notebook holds {worth}."
+    others = [f"`{lab.chapter_name}`" for lab in assignment.labs if lab != tasks[0].lab]
+    if others:
+        text += f" The rest are in {' and '.join(others)}."
+    if assignment.due:
+        text += f" It is due on {assignment.due:%A %d %B %Y at %H:%M (UTC%z)}."
+    if assignment.late:
+        text += f" {assignment.late} What counts is when you upload it."
     return (
-        f"**{assignment.title}.** This notebook holds {worth}.{due}\n\n**Before anything else, "
-        "write your id after `STUDENT =` in the cell above, and run it.** Your questions' numbers "
-        "depend on it."
+        f"{text}\n\n**Before anything else, write your id after `STUDENT =` in the cell above, and "
+        "run it.** Your questions' numbers depend on it."
+    )
+
+
+def _as_text(title: str) -> str:
+    """Entities keep Markdown and HTML from it. MathJax reads those too, but not across a tag."""
+
+    def entity(sign: re.Match[str]) -> str:
+        code = f"&#{ord(sign[0])};"
+        return f"<span>{code}</span>" if sign[0] in "$\\" else code
+
+    return re.sub(r"[$\\`*_~\[\]<>&{}]", entity, title)
+
+
+def _handing_in(assignment: Assignment) -> str:
+    text = (
+        "## Handing in\n\nThe next cell writes one file with your work, and Colab downloads it. "
+        "Upload that file. This notebook, saved with its outputs, earns the same grade."
+    )
+    if len(assignment.labs) == 1:
+        return text
+    labs = " and ".join(f"`{lab.name}`" for lab in assignment.labs)
+    files = "both files" if len(assignment.labs) == 2 else "all the files"
+    return (
+        f"{text}\n\n**This assignment has {len(assignment.labs)} labs, {labs}.** "
+        "In Colab each notebook has a disk of its own, so its file holds only its own "
+        f"lab. Run this cell in each notebook, and **attach {files} to the same submission**: a "
+        "second submission replaces the first. The files may have the same name. On your own "
+        "computer, one file holds every lab in the `work` folder. The cell lists what it holds."
     )
 
 
@@ -105,7 +138,7 @@ def _hints(task: Task) -> str:
 
 def _setup(source: str, tasks: dict[str, Task], assignment: Assignment) -> str:
     call = (
-        f"lab.setup(\n    student=STUDENT,\n    course={_literal(assignment.course or '')},\n"
+        f"lab.setup(\n    student=STUDENT,\n    course={_literal(assignment.course)},\n"
         f"    exercises={_literal(list(tasks))},\n    edition={_literal(edition())},\n)"
     )
     for pattern, new in (

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from labs.grading.marking import Marked
+from labs.grading.rechecking import KILLED
 from labs.kit import quantities
 from labs.kit.measure import records
 from labs.kit.questions import Derivable, Empirical, mark_derivable, slip_behind
@@ -41,12 +42,17 @@ class Insights:
         self.devices.update({name for each in details if each.work for name in each.work.timed_on})
         for each in details:
             lost = each.result.lost
-            if lost is not None and lost.name != "prediction":
+            if (
+                lost is not None
+                and lost.name != "prediction"
+                and each.result.stopped_by not in KILLED
+            ):
                 self._count(each.task.column, lost.name, lost.text.partition(" (Case: ")[0])
             self._add_predictions(each)
 
-    def shared(self) -> list[Misconception]:
-        shared = [each for each in self.mistakes.values() if each.learners > 1]
+    def shared(self, column: str) -> list[Misconception]:
+        """Those that several learners had in one exercise, the commonest first."""
+        shared = [e for e in self.mistakes.values() if e.column == column and e.learners > 1]
         return sorted(shared, key=lambda each: -each.learners)
 
     def _count(self, column: str, where: str, diagnosis: str) -> None:

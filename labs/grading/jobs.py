@@ -11,14 +11,22 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import psutil
 from tqdm import tqdm
 
+from labs.grading import outputs
+from labs.grading.assignment import Assignment
+from labs.grading.learners import Learner
+from labs.grading.outputs import Outputs
 from labs.grading.rechecking import DOUBTFUL, Job, failure, recheck
-from labs.grading.sandbox import Sandbox
+from labs.grading.sandbox import Isolation, Sandbox
 from labs.kit.child import client, processes
+from labs.kit.edition import edition
+from labs.kit.lab import find_lab
 from labs.kit.machine import cores
+from labs.kit.workfolder import digest
 
 SPARE_SECONDS = 45.0  # beyond an exercise's own limit, for importing a framework
 MEMORY_BYTES = 4 * 2**30
@@ -40,6 +48,22 @@ class _Running:
 
 def default_workers() -> int:
     return max(1, min(cores(), psutil.virtual_memory().total // MEMORY_BYTES))
+
+
+def plan(
+    people: list[Learner], assignment: Assignment, folder: Outputs, isolation: Isolation
+) -> dict[Path, Job]:
+    """A job for each work, by its file. Verdicts are filed under all that they depend on."""
+    planned = {}
+    for filed in (each for one in people for each in (*one.works.values(), *one.passed_over)):
+        work, tasks = filed.load(), assignment.tasks_of(find_lab(filed.lab))
+        written = {name for name, attempt in work.attempts.items() if attempt.source is not None}
+        exercises = tuple(task.exercise for task in tasks if task.exercise.name in written)
+        # Format 1 kept a killed check as the learner's crash, so none of its verdicts is found.
+        key = [outputs.FORMAT, work.code_digest(), edition(), folder.secret, isolation]
+        name = digest(str([*key, client.time_limit(), [each.name for each in exercises]]))
+        planned[filed.file] = Job(filed, exercises, folder.state / "verdicts" / f"{name}.jsonl")
+    return planned
 
 
 def check_all(

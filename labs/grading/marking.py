@@ -1,17 +1,17 @@
-"""From verdicts to one learner's scores, with whatever about them needs a person's look."""
+"""From verdicts to the checker's scores for one learner, and whatever needs a person's look."""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 
 from labs.grading.assignment import Assignment, Task
 from labs.grading.learners import Filed, Flag, Learner
-from labs.grading.overrides import TOTAL, Override
-from labs.grading.rechecking import DOUBTFUL, Job, Verdict
+from labs.grading.overrides import Override
+from labs.grading.rechecking import DOUBTFUL, KILLED, Job, Verdict
+from labs.grading.tables import number
 from labs.grading.work import LONG_AGO, Work
 from labs.kit.checking import mark_prediction
 from labs.kit.results import Result
@@ -29,9 +29,19 @@ class Grade:
     """A score of None is a blank: there was nothing to grade."""
 
     learner: Learner
-    overrides: dict[str, Override]
-    scores: dict[str, float | None] = field(default_factory=dict)  # by column, with the total
+    overrides: list[Override] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
+    inherited: dict[str, float] = field(default_factory=dict)  # from an upload that was not kept
+    checked: dict[str, float | None] = field(default_factory=dict)  # by column, before overrides
+    days_late: int = 0
+    scores: dict[str, float | None] = field(default_factory=dict)  # by column, with the total
+    excused: set[str] = field(default_factory=set)  # columns
+    reasons: list[str] = field(default_factory=list)  # why `scores` differ from `checked`
+    judged_at: float | None = None  # what the exercises came to when the total was overridden
+    exported: str = ""  # for the import files
+
+    def shown(self, column: str) -> str:
+        return "EX" if column in self.excused else number(self.scores[column])
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,10 @@ class Marked:
     result: Result
 
     @property
+    def score(self) -> float:
+        return round(self.task.weight * self.result.points / self.task.exercise.max_points, 2)
+
+    @property
     def is_the_published_solution(self) -> bool:
         attempt = self.work.attempts.get(self.task.exercise.name) if self.work else None
         source = (attempt.source or "") if attempt else ""
@@ -48,27 +62,60 @@ class Marked:
 
 
 def mark(grade: Grade, assignment: Assignment, jobs: dict[Path, Job], reveal: bool) -> list[Marked]:
-    """Fill in `grade`, and return the details. With `reveal`, a miss shows the right answer."""
-    learner, details = grade.learner, []
+    """Fill in `grade.checked`, and return the details. With `reveal`, a miss shows the answer."""
+    learner, everything = grade.learner, []
+    has_work = bool(learner.works or grade.inherited)
     grade.flags += learner.flags
     for lab in assignment.labs:
-        filed = learner.works.get(lab.name)
-        work, verdicts = (filed.load(), jobs[filed.file].verdicts()) if filed else (None, {})
-        marked = [
-            Marked(task, work, _result(task, work, verdicts.get(task.exercise.name), reveal))
-            for task in assignment.tasks_of(lab)
-        ]
-        details += marked
-        if filed and work:
-            flags = [*_about_the_file(filed, work, assignment), *_about_the_code(marked, work)]
-            grade.flags += [flag for flag in flags if flag not in grade.flags]
-    for each in details:
-        earned = each.task.weight * each.result.points / each.task.exercise.max_points
-        grade.scores[each.task.column] = round(earned, 2) if learner.works else None
-    grade.scores |= {column: each.score for column, each in grade.overrides.items()}
-    scores = [score for score in grade.scores.values() if score is not None]
-    grade.scores.setdefault(TOTAL, round(sum(scores), 2) if scores else None)
-    return details
+        filed, tasks = learner.works.get(lab.name), assignment.tasks_of(lab)
+        marked = _marked(filed, tasks, jobs, reveal)
+        everything += marked
+        for each in marked:
+            column = each.task.column
+            grade.checked[column] = grade.inherited.get(column, each.score) if has_work else None
+        flags = []
+        if filed and (work := marked[0].work):
+            flags += [*_about_the_file(filed, work), *_about_the_code(marked, work)]
+            for other in (each for each in learner.passed_over if each.lab == lab.name):
+                flags.append(_duplicate(filed, marked, other, _marked(other, tasks, jobs, False)))
+        is_missing = not (filed and filed.is_started) and tasks[0].column not in grade.inherited
+        if is_missing and has_work and len(assignment.labs) > 1:
+            flags.append(Flag("missing lab", f"No work on {lab.name} was handed in.", True))
+        grade.flags += [flag for flag in flags if flag not in grade.flags]
+    return everything
+
+
+def details(learner: Learner, assignment: Assignment, jobs: dict[Path, Job]) -> list[Marked]:
+    """As `mark` returns them. A whole class's are too large to keep until its pages are written."""
+    return [
+        each
+        for lab in assignment.labs
+        for each in _marked(learner.works.get(lab.name), assignment.tasks_of(lab), jobs, True)
+    ]
+
+
+def _marked(
+    filed: Filed | None, tasks: list[Task], jobs: dict[Path, Job], reveal: bool
+) -> list[Marked]:
+    work, verdicts = (filed.load(), jobs[filed.file].verdicts()) if filed else (None, {})
+    return [
+        Marked(task, work, _result(task, work, verdicts.get(task.exercise.name), reveal))
+        for task in tasks
+    ]
+
+
+def _duplicate(filed: Filed, marked: list[Marked], other: Filed, its: list[Marked]) -> Flag:
+    ours, theirs = (round(sum(each.score for each in both), 2) for both in (marked, its))
+    graded = f"{filed.upload.label} was graded for {filed.lab}"
+    if filed.digest == other.digest:
+        return Flag(
+            "duplicate", f"{graded}, and not {other.upload.label}, which is the same.", True
+        )
+    text = (
+        f"{graded}, as the newer, and scores {number(ours)}. The older {other.upload.label} would "
+        f"score {number(theirs)}."
+    )
+    return Flag("newer scores less" if ours < theirs else "duplicate", text, True)
 
 
 def _result(task: Task, work: Work | None, verdict: Verdict | None, reveal: bool) -> Result:
@@ -87,22 +134,20 @@ def _result(task: Task, work: Work | None, verdict: Verdict | None, reveal: bool
     return result
 
 
-def _about_the_file(filed: Filed, work: Work, assignment: Assignment) -> Iterator[Flag]:
-    label, account = filed.upload.label, filed.upload.account
+def _about_the_file(filed: Filed, work: Work) -> Iterator[Flag]:
+    label = filed.upload.label
     for note in work.notes:
         yield Flag("read in part", f"{label}: {note}", True)
-    if account and account.late:
-        yield Flag("late", f"Canvas marked {label} as late.")
-    elif assignment.due and datetime.fromisoformat(work.time) > assignment.due:
-        when = datetime.fromisoformat(work.time).astimezone(assignment.due.tzinfo)
-        yield Flag("late", f"{label} is dated {when:%Y-%m-%d %H:%M}, by the learner's own clock.")
     if work.attempts and work.identity.student is None:
         yield Flag("no id", f"{label} has no id, so its questions had the book's numbers.", True)
-    elif work.attempts and assignment.course and work.identity.course != assignment.course:
-        seed = (
-            f"the course seed {work.identity.course}" if work.identity.course else "no course seed"
-        )
-        yield Flag("course seed", f"{label} has {seed}, and was graded on those numbers.", True)
+
+
+def seed_flags(learner: Learner, course: str) -> Iterator[Flag]:
+    for filed in learner.works.values():
+        if filed.is_started and filed.student is not None and filed.course != course:
+            seed = f"the course seed {filed.course}" if filed.course else "no course seed"
+            text = f"{filed.upload.label} has {seed}, and was graded on those numbers."
+            yield Flag("course seed", text, True)
 
 
 def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
@@ -115,7 +160,9 @@ def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
         if attempt.claimed not in (None, result.points):
             points = f"{name} ({attempt.claimed} claimed, {result.points} earned)"
             found["score differs", "The file's own points did not hold for", True].append(points)
-        if result.stopped_by in DOUBTFUL:
+        if result.stopped_by in KILLED:
+            found["killed", "The check was killed twice, the second time alone:", True].append(name)
+        elif result.stopped_by in DOUBTFUL:
             found["did not finish", "Stopped twice, the second time alone:", True].append(name)
         if result.stopped_by in ("nonsense", "processes"):
             found["reaches out", "It upset the checker in", False].append(name)
@@ -157,7 +204,10 @@ def fingerprints(details: list[Marked]) -> Iterator[tuple[str, str]]:
 
 def flag_shared_work(shared: dict[tuple[str, str], list[Grade]]) -> None:
     for (_, meaning), grades in shared.items():
-        for grade in grades if len(grades) > 1 else []:
-            others = [each.learner.student for each in grades[:6] if each is not grade][:5]
-            more = f" and {len(grades) - 1 - len(others)} more" if len(grades) > 6 else ""
-            grade.flags.append(Flag("duplicate", f"{meaning} {', '.join(others)}{more}."))
+        students = [grade.learner.student for grade in grades]
+        for grade in grades:
+            team = {grade.learner.student, *grade.learner.partners}
+            others = [student for student in students if student not in team]
+            more = f" and {len(others) - 5} more" if len(others) > 5 else ""
+            if others:
+                grade.flags.append(Flag("duplicate", f"{meaning} {', '.join(others[:5])}{more}."))

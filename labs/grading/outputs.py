@@ -13,7 +13,7 @@ from pathlib import Path
 from labs.kit.errors import UsageError
 from labs.kit.files import keep_aside, require_format, write_whole
 
-FORMAT = 1
+FORMAT = 2  # from 2 on, there is a ledger beside it
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Outputs:
     secret: str = ""  # the seed of the inputs that learners have not seen
     written: dict[str, str] = field(default_factory=dict)  # each file's hash, as we left it
     kept: list[Path] = field(default_factory=list)
+    is_changed: bool = False
 
     @property
     def state(self) -> Path:
@@ -29,6 +30,7 @@ class Outputs:
 
     def write(self, name: str, content: str | bytes) -> None:
         data, path = content.encode() if isinstance(content, str) else content, self.folder / name
+        self.is_changed = True
         old = path.read_bytes() if path.exists() else None
         if old not in (None, data) and _hash(old or b"") != self.written.get(name):
             self.kept.append(keep_aside(path))
@@ -36,12 +38,11 @@ class Outputs:
             write_whole(path, data)
         self.written[name] = _hash(data)
 
-    def remove_all_but(self, names: set[str]) -> None:
-        """Feedback for a learner who has since left the uploads would be sent out by mistake."""
-        for name in self.written.keys() - names:
-            path, digest = self.folder / name, self.written.pop(name)
-            if path.exists() and _hash(path.read_bytes()) == digest:
-                path.unlink()
+    def remove(self, name: str) -> None:
+        """Only if it is as we wrote it."""
+        path, digest = self.folder / name, self.written.pop(name, None)
+        if path.exists() and _hash(path.read_bytes()) == digest:
+            path.unlink()
 
     def save(self) -> None:
         fields = {"format": FORMAT, "secret": self.secret, "written": self.written}
@@ -57,7 +58,7 @@ def opened(folder: Path) -> Iterator[Outputs]:
     outputs = Outputs(folder)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     outputs.state.mkdir(exist_ok=True, mode=0o700)
-    with (outputs.state / "lock").open("w") as lock:
+    with (outputs.state / "lock").open("a") as lock:
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
@@ -69,7 +70,8 @@ def opened(folder: Path) -> Iterator[Outputs]:
         try:
             yield outputs
         finally:
-            outputs.save()
+            if outputs.is_changed:
+                outputs.save()
             shutil.rmtree(outputs.state / "work", ignore_errors=True)
 
 

@@ -11,12 +11,15 @@ from labs.grading.work import line
 from labs.kit.checking import check_code
 from labs.kit.child import client
 from labs.kit.exercise import Exercise
+from labs.kit.files import write_whole
 from labs.kit.lab import find_lab
 from labs.kit.results import Mark
 from labs.kit.workfolder import digest
 
+# The check, or the job around it, was stopped from outside. That says nothing of the learner.
+KILLED = ("killed", "interrupted")
 # Ways of stopping that a busy machine can cause too. Such a check is tried again, alone.
-DOUBTFUL = ("timeout", "interrupted")
+DOUBTFUL = ("timeout", *KILLED)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,18 @@ class Job:
 
     def save(self, exercise: Exercise, verdict: Verdict) -> None:
         with self.file.open("a") as file:
-            file.write(f"\n{json.dumps([exercise.name, asdict(verdict)])}")
+            file.write(_as_line(exercise.name, verdict))
+
+    def forget_doubtful(self) -> None:
+        """They stand for one run, and the next one checks again."""
+        sure = [pair for pair in self.verdicts().items() if pair[1].stopped_by not in DOUBTFUL]
+        text = "".join(_as_line(name, verdict) for name, verdict in sure)
+        if self.file.exists() and self.file.read_text() != text:
+            write_whole(self.file, text)
+
+
+def _as_line(name: str, verdict: Verdict) -> str:
+    return f"\n{json.dumps([name, asdict(verdict)])}"
 
 
 def failure(exercise: Exercise, stopped_by: str, why: str) -> Verdict:
@@ -58,8 +72,9 @@ def recheck(job: Job, sandbox: Sandbox, secret: str) -> None:
             try:
                 result = check_code(lab, exercise, attempts[exercise.name].source or "", seed)
                 verdict = Verdict(list(map(_cleaned, result.marks)), line(result.stopped_by, 40))
-            except client.Unavailable as error:
-                verdict = failure(exercise, "interrupted", line(error, 300))
+            except (client.Unavailable, MemoryError, OSError) as error:
+                client.stop_servers()
+                verdict = failure(exercise, "interrupted", line(error, 300) or "Memory ran out.")
             except Exception:  # the judge was handed something that no harness reports
                 client.stop_servers()
                 verdict = failure(exercise, "nonsense", "The check's report made no sense.")

@@ -1,38 +1,38 @@
 """`labs grade`: from a folder of uploads to a gradebook."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from labs.grading import (
-    feedback,
-    gradebook,
-    gradescope,
+    groups,
+    imports,
     jobs,
+    lateness,
     learners,
-    marking,
+    ledger,
     outputs,
     overrides,
-    report,
+    owners,
+    records,
     sandbox,
-    tables,
+    upgrade,
     uploads,
+    writing,
 )
 from labs.grading.assignment import Assignment, whole_labs
 from labs.grading.assignment import load as load_assignment
-from labs.grading.insights import Insights
-from labs.grading.learners import Learner, Received
-from labs.grading.marking import Grade
+from labs.grading.learners import Delivery
+from labs.grading.ledger import Ledger
 from labs.grading.outputs import Outputs
-from labs.grading.rechecking import Job
 from labs.grading.roster import Roster
 from labs.grading.roster import load as load_roster
+from labs.grading.tables import Row
+from labs.grading.writing import Class
 from labs.kit import machine
-from labs.kit.child import client
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.lab import all_labs, find_lab
-from labs.kit.workfolder import digest
+from labs.kit.files import keep_aside, noting_encodings
+from labs.kit.lab import all_labs
 
 OVERRIDES = "overrides.csv"
 
@@ -44,129 +44,142 @@ class Options:
     overrides: Path | None = None
     sandbox: bool = True
     workers: int | None = None
+    encoding: str | None = None
+    amend: bool = False
 
 
 def grade(path: Path, out: Path, options: Options) -> list[str]:
-    """Returns what to tell the instructor. All of their own files are read before any code runs."""
+    """Returns what to tell the instructor. All is read and checked before anything is written."""
     if not path.exists():
         raise UsageError(f"There is no {path}.")
     if out.resolve() == path.resolve():
         raise UsageError("Choose a folder for --out that is not the folder of uploads itself.")
-    assignment = load_assignment(options.assignment) if options.assignment else None
-    roster = load_roster(options.roster) if options.roster else Roster([])
     isolations = sandbox.choices(required=options.sandbox)
     own = [out, *filter(None, (options.assignment, options.roster, options.overrides))]
 
-    with outputs.opened(out) as folder:
-        received = learners.receive(uploads.find(path, skip=own), folder.state / "work")
-        if not received:
-            raise UsageError(f"{path} holds no files.")
-        if path.is_file() and len(received) == 1 and (problem := received[0][0].problem):
-            raise UsageError(f"{path} cannot be graded. {problem}")  # and blanks no gradebook
-        assignment = assignment or _whatever_was_started(received)
-        for lab in assignment.labs:
-            if obstacle := machine.obstacle(lab):
-                raise UsageError(f"{lab.name} cannot be graded here. {obstacle}")
-        people, remark = learners.identify(received, roster, [lab.name for lab in assignment.labs])
-        overridden = _overrides(folder, options.overrides, assignment, people, roster)
+    with noting_encodings(options.encoding) as encodings:
+        assignment = load_assignment(options.assignment) if options.assignment else None
+        roster = load_roster(options.roster) if options.roster else None
+        with outputs.opened(out) as folder:
+            has_ledger = ledger.file_in(folder).exists()
+            past = ledger.load(folder) if has_ledger else upgrade.ledger_of(folder, assignment)
+            new = _receive(path, own, folder, past)
+            assignment = _assignment(assignment, past, new, out, options.amend)
+            source = options.overrides or out / OVERRIDES
+            rows = overrides.read(source) if options.overrides or source.exists() else []
+            everyone = _gather(assignment, roster, past, new, rows, source)
+            everyone.remarks += encodings.remarks()
 
-        with sandbox.prepared(assignment.labs, isolations, [path, *own]) as box:
-            planned = plan(people, assignment, folder, box.isolation)
-            workers = options.workers or jobs.default_workers()
-            jobs.check_all(list(planned.values()), box, folder.secret, workers)
-        remarks = [f"Graded with edition {edition()}. Submissions ran {box.isolation}."]
-        remarks += filter(None, [remark, gradebook.scale_warning(assignment, roster)])
-        grades = [Grade(each, overridden.get(each.student, {})) for each in people]
-        _write(grades, assignment, roster, planned, folder, remarks)
-    return _summary(grades, folder, remarks)
+            private = [path, *own, *(Path(each.source) for each in past.deliveries)]
+            with sandbox.prepared(assignment.labs, isolations, list(dict.fromkeys(private))) as box:
+                planned = jobs.plan(everyone.people, assignment, folder, box.isolation)
+                workers = options.workers or jobs.default_workers()
+                jobs.check_all(list(planned.values()), box, folder.secret, workers)
+            ran = f"Graded with edition {edition()}. Submissions ran {box.isolation}."
+            everyone.remarks.insert(0, ran)
+            everyone.remarks += _keep_overrides(rows, options.overrides, folder)
+            said = writing.write(everyone, planned, folder)
+            for job in planned.values():
+                job.forget_doubtful()
+    return said
 
 
-def _whatever_was_started(received: Received) -> Assignment:
-    works = [each for _, filed in received for each in filed]
+def _receive(path: Path, own: list[Path], folder: Outputs, past: Ledger) -> list[Delivery]:
+    found = uploads.find(path, skip=own)
+    new = learners.receive(found, folder.state / "work", past.next_batch, str(path.resolve()))
+    if not new:
+        raise UsageError(f"{path} holds no files.")
+    if path.is_file() and len(new) == 1 and (problem := new[0].upload.problem):
+        raise UsageError(f"{path} cannot be graded. {problem}")
+    return new
+
+
+def _assignment(
+    given: Assignment | None, past: Ledger, new: list[Delivery], out: Path, amend: bool
+) -> Assignment:
+    assignment = given or past.assignment
+    if assignment is None or (
+        given is None and amend and assignment == whole_labs(assignment.labs)
+    ):
+        assignment = _whatever_was_started(past.with_the_new(new))
+    if past.assignment and not amend:
+        ledger.refuse_another(past.assignment, given or _implied(past.assignment, new), out)
+    for lab in assignment.labs:
+        if obstacle := machine.obstacle(lab):
+            raise UsageError(f"{lab.name} cannot be graded here. {obstacle}")
+    return assignment
+
+
+def _implied(old: Assignment, new: list[Delivery]) -> Assignment:
+    """With no file to say so, the uploads themselves can show that this is another assignment."""
+    labs = {lab.name for lab in old.labs}
+    started = [names for d in new if (names := {e.lab for e in d.filed if e.is_started})]
+    if old == whole_labs(old.labs):  # a work folder keeps the labs of earlier weeks
+        strange = [names for names in started if not names <= labs]
+    else:
+        strange = [names for names in started if names.isdisjoint(labs)]
+    return _whatever_was_started(new) if 2 * len(strange) > len(started) else old
+
+
+def _whatever_was_started(deliveries: list[Delivery]) -> Assignment:
+    works = [each for delivery in deliveries for each in delivery.filed]
     names = {each.lab for each in works if each.is_started} or {each.lab for each in works}
     return whole_labs(lab for lab in all_labs() if lab.name in names)
 
 
-def _overrides(
-    folder: Outputs,
-    given: Path | None,
+def _gather(
     assignment: Assignment,
-    people: list[Learner],
-    roster: Roster,
-) -> overrides.Overrides:
-    """The output folder keeps its own copy, which a regrade reads if it is given no other."""
-    kept = folder.folder / OVERRIDES
-    if given is None and not kept.exists():
-        folder.write(OVERRIDES, tables.as_csv([overrides.HEADER]))
-    found = overrides.load(given or kept, assignment, people, roster)
-    if given is not None:
-        folder.write(OVERRIDES, given.read_bytes())
-    return found
+    given: Roster | None,
+    past: Ledger,
+    new: list[Delivery],
+    rows: list[Row],
+    source: Path,
+) -> Class:
+    roster = given or past.roster
+    if roster is None:
+        raise UsageError("That folder was graded with a roster. Give it again, with --roster.")
+    people, remarks = owners.identify(
+        past.with_the_new(new),
+        roster,
+        [lab.name for lab in assignment.labs],
+        [record.student for record in past.records if record.inherited],
+        groups.column_of(assignment, roster),
+    )
+    before = records.match(past.records, people, roster)
+    applied = {student: record.overrides for student, record in before.items()}
+    overridden = overrides.resolve(rows, source, assignment, people, roster, applied)
+    groups.share(people, assignment, roster, overridden)
+    destination = imports.destination(assignment, roster)
+
+    remarks += destination.remarks + lateness.remarks(assignment, roster)
+    if given is None and roster.rows:
+        remarks.append("The roster is the last run's, so the import files have only new totals.")
+    return Class(
+        assignment, roster, given is not None, destination, people, overridden, before, remarks
+    )
 
 
-def plan(
-    people: list[Learner], assignment: Assignment, folder: Outputs, isolation: sandbox.Isolation
-) -> dict[Path, Job]:
-    """A job for each graded work, by its file. Verdicts are filed under all that they depend on."""
-    planned = {}
-    for filed in (each for learner in people for each in learner.works.values()):
-        work, tasks = filed.load(), assignment.tasks_of(find_lab(filed.lab))
-        written = {name for name, attempt in work.attempts.items() if attempt.source is not None}
-        exercises = tuple(task.exercise for task in tasks if task.exercise.name in written)
-        key = [work.code_digest(), edition(), folder.secret, isolation, client.time_limit()]
-        name = digest(str([*key, [each.name for each in exercises]]))
-        planned[filed.file] = Job(filed, exercises, folder.state / "verdicts" / f"{name}.jsonl")
-    return planned
+def _keep_overrides(rows: list[Row], given: Path | None, folder: Outputs) -> list[str]:
+    """The output folder has its own copy, which a regrade reads if it is given no other."""
+    kept, said = folder.folder / OVERRIDES, []
+    workbook = kept.with_suffix(".xlsx")
+    if given is None and workbook.exists():
+        said.append(f"{workbook} was not read. To use it, give it with --overrides.")
+    if kept.exists() and (given is None or given.samefile(kept)):
+        return said
+    if kept.exists() and (dropped := _dropped(kept, rows)):
+        aside = keep_aside(kept)
+        said.append(
+            f"Earlier overrides that {given} lacks no longer apply: {dropped}. See {aside}."
+        )
+    folder.write(OVERRIDES, overrides.as_csv(rows))
+    return said
 
 
-def _write(
-    grades: list[Grade],
-    assignment: Assignment,
-    roster: Roster,
-    planned: dict[Path, Job],
-    folder: Outputs,
-    remarks: list[str],
-) -> None:
-    insights, shared, names = Insights(), defaultdict(list), {OVERRIDES}
-
-    def write(name: str, content: str | bytes) -> None:
-        folder.write(name, content)
-        names.add(name)
-
-    for grade in grades:  # one learner's details at a time, however large the class is
-        details = marking.mark(grade, assignment, planned, reveal=True)
-        insights.add(details)
-        for fingerprint in marking.fingerprints(details):
-            shared[fingerprint].append(grade)
-        if grade.learner.uploaded:
-            write(
-                f"feedback/{feedback.filename(grade)}", feedback.as_html(grade, details, assignment)
-            )
-    marking.flag_shared_work(shared)
-
-    for name, rows in (
-        ("gradebook", gradebook.gradebook),
-        ("canvas", gradebook.canvas),
-        ("moodle", gradebook.moodle),
-    ):
-        write(f"{name}.csv", tables.as_csv(rows(grades, assignment, roster)))
-    write("report.html", report.as_html(grades, assignment, insights, remarks))
-    if zipped := feedback.zip_for_canvas(grades, folder.folder / "feedback"):
-        write("feedback-canvas.zip", zipped)
-    if assignment.tasks:
-        write("gradescope.zip", gradescope.autograder(assignment))
-    folder.remove_all_but(names)
-
-
-def _summary(grades: list[Grade], folder: Outputs, remarks: list[str]) -> list[str]:
-    graded = sum(bool(grade.learner.works) for grade in grades)
-    flagged = sum(bool(grade.flags) for grade in grades)
-    return [
-        *remarks,
-        *(
-            f"A file had been edited since it was written. Your copy is now {path}."
-            for path in folder.kept
-        ),
-        f"Rows: {len(grades)}. Graded: {graded}. Needing a look: {flagged}.",
-        f"Wrote {folder.folder / 'gradebook.csv'}. Start with {folder.folder / 'report.html'}.",
-    ]
+def _dropped(kept: Path, rows: list[Row]) -> int:
+    try:
+        earlier = overrides.read(kept)
+    except UsageError:  # then it has been edited, and is kept aside for that
+        return 0
+    now = {(row["student"], row["exercise"]) for row in rows}
+    return sum((row["student"], row["exercise"]) not in now for row in earlier)

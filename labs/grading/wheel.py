@@ -4,6 +4,8 @@ import base64
 import hashlib
 import io
 import json
+import re
+import tomllib
 import zipfile
 from collections.abc import Iterable
 from importlib import metadata
@@ -58,11 +60,24 @@ def _about() -> dict[str, str]:
         if text := installed.read_text("METADATA"):
             names = ("entry_points.txt", "licenses/LICENSE")
             return {name: installed.read_text(name) or "" for name in names} | {
-                "METADATA": text,
+                "METADATA": _with_todays_dependencies(text),
                 "WHEEL": f"Wheel-Version: 1.0\nGenerator: labs {edition()}\n"
                 "Root-Is-Purelib: true\nTag: py3-none-any\n",
             }
     raise UsageError("The course is not installed. In its folder, run `pip install .` first.")
+
+
+def _with_todays_dependencies(about: str) -> str:
+    """A clone that was pulled since it was installed may import more than its metadata lists."""
+    file = PACKAGE_FOLDER.parent / "pyproject.toml"
+    settings = tomllib.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    project = settings.get("project", {})
+    if project.get("name") != DISTRIBUTION.replace("_", "-"):
+        return about
+    headers, _, description = about.partition("\n\n")
+    kept = re.sub(r"\nRequires-Dist: (?!.*extra ==).*", "", headers)
+    needs = "".join(f"\nRequires-Dist: {each}" for each in project["dependencies"])
+    return f"{kept}{needs}\n\n{description}"
 
 
 def _digest(data: bytes) -> str:

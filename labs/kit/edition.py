@@ -8,7 +8,7 @@ from labs import __version__
 from labs.kit.errors import UsageError
 from labs.kit.lab import PACKAGE_FOLDER
 
-SHIPPED = (".py", ".json", ".cu", ".h", ".cpp", ".sh", ".css", ".typed")
+SHIPPED = (".py", ".json", ".cu", ".h", ".cpp", ".sh", ".css", ".html", ".typed")
 
 
 def package_files() -> list[Path]:

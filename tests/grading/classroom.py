@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from labs.grading import learners, uploads
+from labs.grading import learners, owners, uploads
 from labs.grading.roster import Roster
 from labs.kit import quantities, submission
 from labs.kit.workfolder import Identity
@@ -67,7 +67,7 @@ def identified(path, roster=None):
     """The learners by their name in the gradebook."""
     scratch = Path(tempfile.mkdtemp(prefix=".", dir=path.parent))
     received = learners.receive(uploads.find(path), scratch)
-    people, _ = learners.identify(received, roster or Roster([]), ["timing"])
+    people, _ = owners.identify(received, roster or Roster([]), ["timing"])
     return {learner.student: learner for learner in people}
 
 

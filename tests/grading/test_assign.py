@@ -1,7 +1,9 @@
 """From an assignment file to a learner's notebook, their submission, and Gradescope's results."""
 
+import html
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +15,9 @@ from types import SimpleNamespace
 import nbclient
 import nbformat
 import pytest
+from markdown_it import MarkdownIt
 
-from labs.grading import assignment, chapters, handouts, uploads, wheel
+from labs.grading import assignment, autograding, chapters, handouts, uploads, wheel
 from labs.kit.desk import Desk
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
@@ -22,6 +25,7 @@ from labs.kit.lab import all_labs
 from labs.kit.workfolder import Identity
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, submitted, write
+from tools.project import ROOT
 
 SETTING = """
 title = "Set 1"
@@ -63,6 +67,12 @@ def test_an_assignment_survives_being_written_and_saved_by_notepad(tmp_path):
         ('[labs.timing]\ncourse = "x"', "Move `course` above"),
         ('due = "Friday"\n[labs.timing]', "without quotes"),
         ("format = 2", "has format 2"),
+        ("title = “Set 1”", "straight quotes"),
+        ('timezone = "EST5"\n[labs.timing]', "no time zone 'EST5'"),
+        ("[late]\npercent_per_day = 10\n[labs.timing]", "needs a `due`"),
+        ("due = 2027-02-12\n[late]\npercent_per_day = 10\n[labs.timing]", "needs a time zone"),
+        ("[late]\npercent_per_day = 0.1\n[labs.timing]", "Did you mean 10"),
+        ("[late]\nper_day = 10\n[labs.timing]", "Did you mean 'percent_per_day'"),
     ],
 )
 def test_a_mistake_in_the_assignment_is_named(tmp_path, text, message):
@@ -80,6 +90,61 @@ def test_a_handout_has_hints_for_what_was_set_and_no_answers(lab, tmp_path):
     assert all(hint in text for hint in chosen.hints) and edition() in notebook.cells[0].source
     assert "walkthrough" not in text and text.count("%%writefile") == 1
     assert not [each for each in others if f'"{each.question_name}"' in text]
+
+
+def handout(tmp_path, text):
+    handouts.assign(load(tmp_path, text), tmp_path / "out")
+    return nbformat.read(tmp_path / "out/01_timing.ipynb", 4).cells
+
+
+def test_an_assignment_with_no_seed_is_given_one_that_no_edit_moves(tmp_path):
+    for text in ("[labs.timing]", 'title = "B"\ncourse = " "\n[labs.timing]\nverdict = 1'):
+        assert 'course="any-term"' in handout(tmp_path, text)[0].source
+
+
+def test_a_title_stays_text(tmp_path):
+    title = r"<img src=x> $5 or $6 **b** _i_ `c` [l](u) \(x\) &amp;"
+    welcome = handout(tmp_path, f"title = '{title}'\n[labs.timing]")[1].source
+    shown = re.search("<b>(.*)</b>", MarkdownIt().render(welcome))[1]
+    assert set(re.findall(r"<(\w+)", shown)) == {"span"} and shown.count("<span>$</span>") == 2
+    assert html.unescape(re.sub("</?span>", "", shown)) == f"{title}."
+
+
+def test_a_handout_states_the_late_rule_and_how_to_hand_in_two_labs(tmp_path):
+    text = (
+        'due = 2027-07-02T17:00:00\ntimezone = "America/New_York"\n[labs.timing]\n[labs.memory]\n'
+    )
+    text += "[late]\npercent_per_day = 10\ngrace_minutes = 15\nmax_days = 3"
+    cells = handout(tmp_path, text)
+    for said in ("Friday 02 July 2027 at 17:00 (UTC-0400)", "10% of full", "15 min", "3 days late"):
+        assert said in cells[1].source
+    assert "attach both files to the same submission" in cells[-2].source
+    assert load(tmp_path, load(tmp_path, text).as_toml()) == load(tmp_path, text)
+
+
+def test_the_wheel_carries_the_templates_and_asks_for_all_that_it_imports(handed_out):
+    with zipfile.ZipFile(handed_out / "gradescope.zip") as autograder:
+        packed = zipfile.ZipFile(autograder.open(wheel.filename()))
+        (about,) = (packed.read(n).decode() for n in packed.namelist() if n.endswith("METADATA"))
+    for template in (ROOT / "labs/grading/templates").iterdir():
+        assert f"labs/grading/templates/{template.name}" in packed.namelist()
+    for package in ("chardet", "jinja2", "openpyxl", "python-dateutil", "tzdata"):
+        assert about.count(f"Requires-Dist: {package}") == 1
+    assert 'extra == "torch"' in about
+
+
+@pytest.mark.parametrize(("own_due", "score"), [("12", 4.25), ("14", 5)], ids=["late", "extended"])
+def test_gradescopes_own_times_decide_lateness(tmp_path, bubblewrap, own_due, score):
+    setting = SETTING.replace("02-12", "02-12T17:00:00-05:00") + "[late]\npercent_per_day = 10"
+    metadata = {
+        "created_at": "2027-02-12T14:30:00.000000-08:00",
+        "assignment": {"due_date": "2027-02-12T14:00:00.000000-08:00"},
+        "users": [{"sid": "ant", "assignment": {"due_date": f"2027-02-{own_due}T14:00:00-08:00"}}],
+    }
+    files = {"submission/a.json": submitted("ant", course="spring"), "state/seed": "1"}
+    files |= {"source/assignment.toml": setting, "submission_metadata.json": json.dumps(metadata)}
+    autograding.main(write(tmp_path, files))
+    assert json.loads((tmp_path / "results/results.json").read_text())["score"] == score
 
 
 def test_an_instructors_own_answers_are_not_handed_out(handed_out, tmp_path, monkeypatch):
@@ -186,14 +251,15 @@ def test_run_autograder_writes_gradescopes_results(
         assert archive.getinfo("run_autograder").external_attr >> 16 & 0o111
         archive.extractall(root / "source")
     (root / "venv").symlink_to(Path(sys.prefix))
-    subprocess.run(
-        ["bash", shutil.copy(root / "source/run_autograder", root)], cwd=root, check=True
-    )
+    script = shutil.copy(root / "source/run_autograder", root)
+    done = subprocess.run(["bash", script], cwd=root, check=True, capture_output=True, text=True)
     results = json.loads((root / "results/results.json").read_text())
-    visible = [test for test in results["tests"] if test["visibility"] == "visible"]
+    visible = results["tests"]
+    assert {test["visibility"] for test in visible} == {"visible"}
     assert [(test["score"], test["max_score"]) for test in visible] == [(score, 5), (0, 2.5)]
     assert results["score"] == score and said in results["output"]
-    assert ("id differs" in str(results["tests"])) == bool(upload)
+    assert ("id differs" in done.stdout) == bool(upload) and "account" not in str(results)
+    assert results["stdout_visibility"] == "hidden"
     assert Identity("ant", "spring").pose(FIRST).working not in " ".join(
         visible[0]["output"].split()
     )

@@ -1,21 +1,19 @@
 """`labs grade` from end to end, on one small class."""
 
 import fcntl
+import html
 import json
+import re
 import shutil
 import zipfile
 from html.parser import HTMLParser
+from urllib.parse import unquote
 
 import nbclient
 import nbformat
 import pytest
 
-from labs.grading import gradebook as books
-from labs.grading import roster as rosters
 from labs.grading import run, tables
-from labs.grading.assignment import whole_labs
-from labs.grading.learners import Learner
-from labs.grading.marking import Grade
 from labs.kit import checking
 from labs.kit.child import wire
 from labs.kit.errors import UsageError
@@ -153,18 +151,30 @@ def test_feedback_diagnoses_keeps_suspicions_out_and_goes_back_to_canvas(graded)
 
 
 def test_the_report_finds_the_shared_mistake_and_the_first_predictions(graded):
-    report = (graded / "out/report.html").read_text()
-    assert "<b>2 learners</b>, timing.synchronize, values:" in report
+    report = re.sub(r">\s+<", "><", (graded / "out/report.html").read_text())
+    assert "<h3>timing.synchronize</h3><ul><li><b>2 learners</b>, values:" in report
     assert "<td>62%</td><td>88%</td>" in report  # 5 and then 7 of the 8 who predicted
+
+
+def test_the_report_names_each_learner_and_leads_to_their_code(graded):
+    report = re.sub(r">\s+<", "><", (graded / "out/report.html").read_text())
+    assert '<a href="staff/bee.html">bee</a></b> (Bee; A)' in report
+    assert '<a href="staff/bee.html#timing.synchronize">5</a>' in report
+    page = (graded / "out/staff/bee.html").read_text()
+    code = re.search(r'(?s)<pre class="source">(.*?)</pre>', page)[1]
+    assert html.unescape(re.sub("<[^>]+>", "", code)) == WRONG
+    assert '<span class="changed"># my own' in code and 'id="timing.synchronize"' in page
 
 
 def test_names_and_messages_stay_text(graded):
     class Tags(HTMLParser):
         def handle_starttag(self, tag, attributes):
-            assert tag != "script" and not {"src", "href"} & set(dict(attributes))
+            assert tag != "script" and "src" not in dict(attributes)
+            if link := dict(attributes).get("href"):
+                assert (page.parent / unquote(link.partition("#")[0])).is_file()
 
     pages = list((graded / "out").rglob("*.html"))
-    assert len(pages) == 11 and sum("&lt;script&gt;" in page.read_text() for page in pages) == 3
+    assert len(pages) == 20 and sum("&lt;script&gt;" in page.read_text() for page in pages) == 5
     for page in pages:
         Tags().feed(page.read_text())
     assert f"'{NASTY}!" in gradebook(graded / "out")
@@ -266,14 +276,3 @@ def test_the_colab_notebook_grades_with_the_files_that_it_is_given(again):
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": again}}).execute()
     with zipfile.ZipFile(again / "graded.zip") as archive:
         assert "Set 1" in archive.read("canvas.csv").decode()
-
-
-def test_a_moodle_worksheet_keeps_the_grades_it_has_and_its_scale_is_checked(tmp_path):
-    text = "Identifier,Full name,Grade,Maximum Grade\n"
-    text += "Participant 1,Ant,,100.00\nParticipant 2,Bee,70,100.00\n"
-    listed, whole = rosters.load(write(tmp_path, {"r.csv": text}) / "r.csv"), whole_labs([LAB])
-    grades = [
-        Grade(Learner("", row=at), {}, {"total": total}) for at, total in enumerate((9, None))
-    ]
-    assert [row[2] for row in books.moodle(grades, whole, listed)] == ["Grade", "9", "70"]
-    assert "out of 16" in books.scale_warning(whole, listed)

@@ -33,6 +33,12 @@ def source(learner):
     [
         ("antana_11_501_a_1_2_b.json", "11", "a_1_2_b.json"),
         ("antana_LATE_11_501_01_timing (1).ipynb", "11", "01_timing (1).ipynb"),
+        ("antann2_LATE_11_501_a.json", "11", "a.json"),
+        ("20271234_11_501_a.json", "11", "a.json"),
+        ("o2b_11_501_hw_2027_11_12.ipynb", "11", "hw_2027_11_12.ipynb"),
+        ("LATE_anon_Zq9Lm_502_a_1_2_b.json", "anon_Zq9Lm", "a_1_2_b.json"),
+        ("anon_12345_502_a.json", "anon_12345", "a.json"),
+        ("s01_2027_11_12_a.json", None, "s01_2027_11_12_a.json"),
         ("王芳_13_text.html", "13", "text.html"),
         ("Ána de Ant_31_assignsubmission_file_", "31", ""),
         ("Ána de Ant_31_assignsubmission_file", "31", ""),
@@ -151,7 +157,8 @@ def test_the_newest_of_one_learners_files_counts(tmp_path):
     }
     people = identified(write(tmp_path / "uploads", files))
     assert list(people) == ["ant1", "bee2", "cod3", "dab4"]
-    assert source(people["ant1"]) == RIGHT and kinds(people["ant1"]) == ["unreadable", "duplicate"]
+    assert source(people["ant1"]) == RIGHT and kinds(people["ant1"]) == ["unreadable"]
+    assert [each.upload.label for each in people["ant1"].passed_over] == ["ant1 (1).json"]
 
 
 def test_a_plain_file_named_for_a_learner_on_the_roster_is_theirs(tmp_path):
@@ -213,7 +220,7 @@ def test_one_account_may_send_two_files_of_one_name(tmp_path):
         "ant_1_9_a.json": submitted("ant", time=LATER),
     }
     (ant,) = identified(download(tmp_path, files)).values()
-    assert (source(ant), kinds(ant), ant.account.file) == (RIGHT, ["duplicate"], "9")
+    assert (source(ant), len(ant.passed_over), ant.account.file) == (RIGHT, 1, "9")
 
 
 def test_a_wrong_file_in_a_classs_zip_keeps_its_row(tmp_path):

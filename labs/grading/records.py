@@ -1,0 +1,102 @@
+"""What the last run gave each learner, so that no later run changes a grade unseen."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from labs.grading.assignment import Assignment
+from labs.grading.learners import Flag, Learner
+from labs.grading.marking import Grade
+from labs.grading.overrides import TOTAL
+from labs.grading.roster import Roster
+from labs.grading.tables import number
+from labs.kit.workfolder import fold
+
+
+@dataclass(frozen=True)
+class Record:
+    student: str
+    name: str
+    shown: str  # the total, as the gradebook had it
+    out_of: float
+    totals: list[float] = field(default_factory=list)  # every one that an import file has had
+    highest: float | None = None  # since the instructor last ruled on this learner
+    uploads: list[str] = field(default_factory=list)  # the keys of their deliveries
+    overrides: list[str] = field(default_factory=list)  # the keys of those that were applied
+    judged_at: float | None = None  # what the exercises came to when `total` was overridden
+    # Scores and notes from a folder of format 1, which kept no uploads to check again.
+    inherited: dict[str, float] = field(default_factory=dict)
+    inherited_flags: list[tuple[str, str]] = field(default_factory=list)
+
+
+class Change(NamedTuple):
+    student: str
+    before: str
+    now: str
+    is_down: bool
+
+
+def match(records: list[Record], people: list[Learner], roster: Roster) -> dict[str, Record]:
+    """Each record by its student's present id. Whoever would drop out is added to `people`."""
+    by_id = {fold(learner.student): learner for learner in people}
+    by_upload = {each.key: learner for learner in people for each in learner.deliveries}
+    matched = {by_id[fold(r.student)].student: r for r in records if fold(r.student) in by_id}
+    for record in (each for each in records if fold(each.student) not in by_id):
+        row = roster.find(record.student)
+        found = [] if row is None else [people[row]]
+        found += [by_upload[key] for key in record.uploads if key in by_upload]
+        if found:
+            matched.setdefault(found[0].student, record)
+        elif record.inherited or record.inherited_flags or (record.shown and not record.uploads):
+            people.append(Learner(record.student, record.name))
+            matched[record.student] = record
+            if roster.rows:
+                people[-1].flags.append(Flag("not on the roster", "Left out of the import files."))
+    return matched
+
+
+def inherit(grade: Grade, before: Record, assignment: Assignment) -> None:
+    """A lab that has not been handed in again keeps the scores that it had."""
+    learner = grade.learner
+    for task in assignment.tasks:
+        if task.lab.name not in learner.works and task.column in before.inherited:
+            grade.inherited[task.column] = before.inherited[task.column]
+    if not learner.uploaded:
+        ours = [flag for flag in before.inherited_flags if flag[0] != "not on the roster"]
+        grade.flags += [Flag(kind, text) for kind, text in ours]
+    learner.uploaded |= bool(grade.inherited or before.inherited_flags)
+
+
+def compare(
+    grade: Grade, before: Record | None, assignment: Assignment
+) -> tuple[Record, Change | None]:
+    """The new record, and the change if there is one. A fall is flagged until it is ruled on."""
+    learner, total, shown = grade.learner, grade.scores[TOTAL], grade.shown(TOTAL)
+    before = before or Record(learner.student, learner.name, "", assignment.total)
+    keys = [each.key for each in grade.overrides]
+    # A gift to the class explains no fall.
+    rulings = [e for e in grade.overrides if not (e.for_everyone and (e.change or 0) > 0)]
+    is_ruled_on = any(each.key not in before.overrides for each in rulings)
+    highest = None if is_ruled_on or before.out_of != assignment.total else before.highest
+    if highest is not None and (total is None or total < highest):
+        text = f"An earlier run gave {number(highest)}, and this one gives {shown or 'no total'}."
+        grade.flags.append(Flag("lowered", text))
+
+    record = Record(
+        student=learner.student,
+        name=learner.name,
+        shown=shown,
+        out_of=assignment.total,
+        totals=sorted({*before.totals, *([] if total is None else [total])}),
+        highest=max((each for each in (highest, total) if each is not None), default=None),
+        uploads=[each.key for each in learner.deliveries],
+        overrides=keys,
+        judged_at=grade.judged_at,
+        inherited=grade.inherited,
+        inherited_flags=[] if learner.deliveries else before.inherited_flags,
+    )
+    if before.shown in ("", shown):
+        return record, None
+    is_down = not shown or (
+        total is not None and before.shown != "EX" and total < float(before.shown)
+    )
+    return record, Change(learner.student, before.shown, shown or "blank", is_down)

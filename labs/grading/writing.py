@@ -1,0 +1,182 @@
+"""The end of a run: each learner's grade, and every file that tells of it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from labs.grading import (
+    feedback,
+    gradebook,
+    gradescope,
+    imports,
+    lateness,
+    ledger,
+    marking,
+    pages,
+    records,
+    report,
+    scoring,
+    tables,
+)
+from labs.grading.assignment import DEFAULT_COURSE, Assignment
+from labs.grading.imports import Destination
+from labs.grading.insights import Insights
+from labs.grading.learners import Flag, Learner
+from labs.grading.ledger import Ledger
+from labs.grading.marking import Grade, Marked
+from labs.grading.outputs import Outputs
+from labs.grading.overrides import TOTAL, Overrides
+from labs.grading.rechecking import Job
+from labs.grading.records import Change, Record
+from labs.grading.roster import Roster
+
+NAMED_CHANGES = 10  # the report has them all
+
+
+@dataclass
+class Class:
+    """All that is known before any code is run."""
+
+    assignment: Assignment
+    roster: Roster
+    roster_is_fresh: bool  # given to this run, and not remembered
+    destination: Destination
+    people: list[Learner]
+    overrides: Overrides
+    before: dict[str, Record]  # by student
+    remarks: list[str]
+
+
+def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[str]:
+    """Returns what to tell the instructor."""
+    assignment, roster = everyone.assignment, everyone.roster
+    grades = [Grade(each, everyone.overrides[each.student]) for each in everyone.people]
+    insights, shared = Insights(), defaultdict(list)
+    for grade in grades:  # one learner's details at a time, however large the class is
+        details = _mark(grade, everyone, planned)
+        if _is_first_of_its_group(grade.learner):
+            insights.add(details)
+        for fingerprint in marking.fingerprints(details):
+            shared[fingerprint].append(grade)
+    marking.flag_shared_work(shared)
+    _flag_seeds(grades, assignment)
+    compared = [
+        records.compare(g, everyone.before.get(g.learner.student), assignment) for g in grades
+    ]
+    changes = [change for _, change in compared if change]
+    remarks = everyone.remarks + _remarks(grades, roster)
+
+    # The ledger goes first: a run that is stopped after this has lost no upload and no grade.
+    deliveries = [each for learner in everyone.people for each in learner.deliveries]
+    ledger.save(Ledger(assignment, roster, deliveries, [each for each, _ in compared]), folder)
+    _write_pages(grades, everyone, planned, folder)
+    folder.write("gradebook.csv", tables.as_csv(gradebook.gradebook(grades, assignment, roster)))
+    for name, rows_of in (("canvas.csv", imports.canvas), ("moodle.csv", imports.moodle)):
+        rows = rows_of(grades, assignment, roster, everyone.destination, everyone.roster_is_fresh)
+        folder.write(name, tables.as_csv(rows))
+    folder.write("report.html", report.as_html(grades, assignment, insights, changes, remarks))
+    for name, zipped in feedback.zips(grades, roster, folder.folder).items():
+        folder.write(name, zipped)
+    if assignment.tasks:
+        folder.write("gradescope.zip", gradescope.autograder(assignment))
+    return remarks + _summary(grades, changes, folder)
+
+
+def _mark(grade: Grade, everyone: Class, planned: dict[Path, Job]) -> list[Marked]:
+    learner, assignment, roster = grade.learner, everyone.assignment, everyone.roster
+    before = everyone.before.get(learner.student)
+    if before:
+        records.inherit(grade, before, assignment)
+    details = marking.mark(grade, assignment, planned, reveal=True)
+    team = [
+        each
+        for student in (learner.student, *learner.partners)
+        for each in everyone.overrides[student]
+    ]
+    timing = lateness.timing_of(learner, team, assignment, roster)
+    grade.days_late, flags = lateness.judge(learner, timing, assignment)
+    grade.flags += flags
+    scoring.settle(grade, assignment, before)
+    imports.decide(grade, before, assignment, roster, everyone.destination)
+    if before and grade.inherited and not learner.works and grade.shown(TOTAL) != before.shown:
+        text = "The feedback page has the old total. Grade their upload again to renew it."
+        grade.flags.append(Flag("override", text))
+    return details
+
+
+def _is_first_of_its_group(learner: Learner) -> bool:
+    return all(learner.student < partner for partner in learner.partners)
+
+
+def _flag_seeds(grades: list[Grade], assignment: Assignment) -> None:
+    """Notebooks for an assignment with no seed of its own once had none, and that is no fault."""
+    seeds = {each.course for grade in grades for each in grade.learner.works.values()}
+    if assignment.course != DEFAULT_COURSE or DEFAULT_COURSE in seeds:
+        for grade in grades:
+            grade.flags += dict.fromkeys(marking.seed_flags(grade.learner, assignment.course))
+
+
+def _write_pages(
+    grades: list[Grade], everyone: Class, planned: dict[Path, Job], folder: Outputs
+) -> None:
+    assignment = everyone.assignment
+    for grade in grades:
+        name = pages.filename(grade.learner.student)
+        before = everyone.before.get(grade.learner.student)
+        old = pages.filename(before.student) if before else name
+        earlier_page = folder.folder / "feedback" / old
+        details = marking.details(grade.learner, assignment, planned)
+        if grade.inherited and not grade.learner.works and earlier_page.exists():
+            if old != name:
+                folder.write(f"feedback/{name}", earlier_page.read_bytes())
+        elif grade.learner.uploaded or grade.shown(TOTAL):
+            folder.write(f"feedback/{name}", feedback.as_html(grade, details, assignment))
+        elif before:
+            folder.remove(f"feedback/{name}")
+        if grade.learner.works:
+            folder.write(f"staff/{name}", report.learners_page(grade, details, assignment))
+        else:
+            folder.remove(f"staff/{name}")
+
+    # A page under an id that is no longer used would be sent out by mistake.
+    present = {pages.filename(grade.learner.student) for grade in grades}
+    for name in [each for each in folder.written if each.startswith(("feedback/", "staff/"))]:
+        if everyone.before and name.partition("/")[2] not in present:
+            folder.remove(name)
+
+
+def _remarks(grades: list[Grade], roster: Roster) -> list[str]:
+    said = []
+    if count := sum(bool(grade.inherited) for grade in grades):
+        said.append(
+            f"Rows whose scores come from the earlier gradebook: {count}. The version that wrote "
+            "it kept no uploads, so give those again to recheck them or to read their code."
+        )
+    if any(flag.kind == "group" for grade in grades for flag in grade.flags):
+        said.append(f"Some uploads look like groups' work. {report.ADVICE['group']}")
+    if not roster.is_canvas and any(TOTAL in grade.excused for grade in grades):
+        said.append('Moodle cannot import "excused". Mark those grades as excluded there.')
+    return said
+
+
+def _summary(grades: list[Grade], changes: list[Change], folder: Outputs) -> list[str]:
+    said = [
+        f"A file had been edited since it was written. Your copy is now {p}." for p in folder.kept
+    ]
+    for heading, is_down in (
+        ("Lower than in the last run", True),
+        ("Changed since the last run", False),
+    ):
+        ours = [f"{c.student} ({c.before} to {c.now})" for c in changes if c.is_down == is_down]
+        more = f" and {len(ours) - NAMED_CHANGES} more" if len(ours) > NAMED_CHANGES else ""
+        said += [f"{heading}: {', '.join(ours[:NAMED_CHANGES])}{more}."] if ours else []
+    graded = sum(bool(grade.learner.works or grade.inherited) for grade in grades)
+    flagged = sum(bool(grade.flags) for grade in grades)
+    kinds = Counter(kind for grade in grades for kind in dict.fromkeys(f.kind for f in grade.flags))
+    if kinds:
+        said.append(f"Flags: {', '.join(f'{kind} ({count})' for kind, count in kinds.items())}.")
+    return [
+        *said,
+        f"Rows: {len(grades)}. Graded: {graded}. Needing a look: {flagged}.",
+        f"Wrote {folder.folder / 'gradebook.csv'}. Start with {folder.folder / 'report.html'}.",
+    ]
