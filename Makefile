@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: book test lint lab test-pages test-colab test-newest-jax test-tpu-compile test-gradescope sandbox compiler browser sync wheel repository bench-kit bench-grading
+.PHONY: book test lint lab test-pages test-colab test-oldest-jax test-newest-jax test-gradescope sandbox compiler browser sync wheel repository bench-kit bench-grading
 
 book: $(READY) compiler
 	$(BIN)/python -m tools.build_book
@@ -28,8 +28,8 @@ test-colab: $(READY) compiler
 test-newest-jax: $(READY)
 	$(BIN)/python -m tools.other_jax newest
 
-test-tpu-compile: $(READY)
-	$(BIN)/python -m tools.other_jax tpu-colab tpu-newest
+test-oldest-jax: $(READY)
+	$(BIN)/python -m tools.other_jax oldest
 
 test-gradescope: $(READY) sandbox
 	$(BIN)/python -m tools.gradescope_check

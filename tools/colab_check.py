@@ -8,26 +8,25 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 
-from labs.kit.lab import all_labs
+from labs.kit.lab import Lab, all_labs
 from tools.build_wheel import build_wheel
 from tools.project import ROOT, chapter
 
 PYTHON_VERSION = "3.13"
-ENVIRONMENT = ROOT / ".venv-colab"
-PYTHON = ENVIRONMENT / "bin" / "python"
 GPU_RUNTIME_TRITON = "triton==3.6.0"
 # Private APIs, Gluon, custom operators and JAX's profiler: other versions could break them.
-TRITON_TESTS = (
+SENSITIVE_TESTS = (
     "tests/kernels/test_interpreter.py",
     "tests/kernels/test_attention_compiles.py::test_the_hopper_path_fits",
     "tests/kernels/test_attention.py::test_the_operators_describe_themselves_truly",
-)
-OTHER_TESTS = (
     "tests/kit/measure/test_jax_backend.py",
     "tests/double_buffering/test_checks.py",
     "tests/double_buffering/test_kernels.py",
@@ -35,20 +34,45 @@ OTHER_TESTS = (
 )
 
 
-def run(*command: object, cwd: Path | None = None) -> str:
+@dataclass(frozen=True)
+class Runtime:
+    """A virtual environment that stands for one of Colab's runtimes."""
+
+    name: str
+    packages: tuple[str, ...]  # besides those in colab-requirements.txt
+
+    @property
+    def folder(self) -> Path:
+        return ROOT / f".venv-colab-{self.name.lower()}"
+
+    def run(self, program: str, *arguments: object, cwd: Path | None = None) -> str:
+        return run(self.folder / "bin" / program, *arguments, cwd=cwd)
+
+    def pip(self, *arguments: object) -> str:
+        return self.run("python", "-m", "pip", *arguments)
+
+    def say(self, text: str) -> None:
+        print(f"{self.name} runtime: {text}", flush=True)
+
+
+CPU = Runtime(
+    "CPU",
+    ("torch==2.11.0", "jax==0.11.1", "jaxlib==0.11.1", "rich==13.9.4", "chardet==5.2.0"),
+)
+# Without libtpu and torch_tpu, which look for the chip.
+TPU = Runtime("TPU", ("torch==2.14.1", "jax==0.11.2", "jaxlib==0.11.2", "rich==15.0.0"))
+
+
+def run(program: str | Path, *arguments: object, cwd: Path | None = None) -> str:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment["PATH"] = f"{PYTHON.parent}{os.pathsep}{environment['PATH']}"
-    line = [str(part) for part in command]
+    environment["PATH"] = f"{Path(program).parent}{os.pathsep}{environment['PATH']}"
+    line = [str(part) for part in (program, *arguments)]
     done = subprocess.run(
         line, cwd=cwd, env=environment, capture_output=True, text=True, check=False
     )
     if done.returncode != 0:
         sys.exit(f"Failed: {' '.join(line)}\n{done.stdout[-6000:]}{done.stderr[-6000:]}")
     return done.stdout
-
-
-def pip(*arguments: object) -> str:
-    return run(PYTHON, "-m", "pip", *arguments)
 
 
 def find_python() -> Path:
@@ -72,58 +96,85 @@ def find_python() -> Path:
     return downloaded
 
 
-def fresh_cpu_runtime() -> set[str]:
-    """Returns the packages that it has."""
-    if not PYTHON.exists():
-        run(find_python(), "-m", "venv", ENVIRONMENT)
-    pip("install", "-r", ROOT / "tools" / "colab-requirements.txt")
-    pip("uninstall", "-y", "triton", "predict-then-measure")
-    return set(pip("freeze").splitlines())
+def install(runtime: Runtime, python: Path) -> None:
+    """As Colab starts it: with neither the course nor Triton, which torch may have brought."""
+    if not (runtime.folder / "bin" / "python").exists():
+        run(python, "-m", "venv", runtime.folder)
+    # Most of torch is never imported, and compiling all of it takes a minute.
+    requirements = ROOT / "tools" / "colab-requirements.txt"
+    runtime.pip("install", "--no-compile", "-r", requirements, *runtime.packages)
+    runtime.pip("uninstall", "-y", "triton", "predict-then-measure")
 
 
-def run_notebook(source: Path, folder: Path) -> None:
+@contextmanager
+def folder_with(wheel: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(wheel, Path(folder, f"{wheel.stem} (1).whl"))  # as a second download is named
+        yield Path(folder)
+
+
+def run_notebooks(runtime: Runtime, labs: Sequence[Lab], folder: Path) -> None:
+    before = set(runtime.pip("freeze").splitlines())
+    for lab in labs:
+        run_notebook(runtime, chapter(lab), folder)
+        runtime.say(f"{chapter(lab).name} runs from top to bottom.")
+    if changed := before - set(runtime.pip("freeze").splitlines()):
+        sys.exit(f"Setting up changed packages that Colab has: {sorted(changed)}")
+
+
+def run_notebook(runtime: Runtime, source: Path, folder: Path) -> None:
     """The first cell must install the uploaded wheel, even where an address is set."""
     notebook = nbformat.read(source, 4)
     first = notebook.cells[0]
     first.source = first.source.replace("source, pattern = REPOSITORY,", 'source, pattern = "",')
     nbformat.write(notebook, folder / source.name)
-    run(PYTHON.with_name("jupyter-execute"), "--inplace", "--timeout=900", source.name, cwd=folder)
+    runtime.run("jupyter-execute", "--inplace", "--timeout=900", source.name, cwd=folder)
     closing = [cell for cell in nbformat.read(folder / source.name, 4).cells if cell.get("outputs")]
     if "Next: predict" not in closing[-1].outputs[0].data["text/plain"]:
         sys.exit(f"{source.name} does not end by saying what to do next.")
 
 
-def check_solutions(folder: Path, labs: Sequence[str], sensitive: Sequence[str]) -> None:
-    for name in labs:
-        run(PYTHON.with_name("labs"), "start", name, "--solved", "--dir", "solved", cwd=folder)
-        run(PYTHON.with_name("labs"), "check", name, "--dir", "solved", cwd=folder)
-    triton = run(PYTHON, "-c", "import triton; print(triton.__version__)").strip()
-    tests = [ROOT / test for test in sensitive]
-    summary = run(PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests).splitlines()[-1]
-    print(f"Triton {triton}: the solutions pass. Version-sensitive tests: {summary}", flush=True)
+def check_solutions(runtime: Runtime, folder: Path) -> None:
+    runtime.run("labs", "start", "all", "--solved", "--dir", "solved", cwd=folder)
+    runtime.run("labs", "check", "all", "--dir", "solved", cwd=folder)
+    tests = [ROOT / test for test in SENSITIVE_TESTS]
+    report = runtime.run("python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
+    installed = runtime.pip("freeze").splitlines()
+    versions = [line for line in installed if line.startswith(("torch==", "triton==", "jax=="))]
+    runtime.say(f"the solutions pass with {', '.join(versions)}.")
+    runtime.say(f"version-sensitive tests: {report.splitlines()[-1]}")
+
+
+def try_cpu_and_gpu_runtimes(wheel: Path) -> None:
+    """A GPU runtime differs in having a Triton of its own."""
+    with folder_with(wheel) as folder:
+        run_notebooks(CPU, all_labs(), folder)
+        CPU.pip("install", GPU_RUNTIME_TRITON)
+        check_solutions(CPU, folder)
+        for lab in all_labs():
+            CPU.run("labs", "bench", lab.name, "--quick", cwd=folder)
+        CPU.say("every benchmark runs.")
+
+
+def try_tpu_runtime(wheel: Path) -> None:
+    """The chapters that it is meant for, and one whose set-up installs the newest Triton."""
+    labs = [lab for lab in all_labs() if lab.accelerator == "TPU"]
+    labs.append(next(lab for lab in all_labs() if "triton" in lab.needs))
+    with folder_with(wheel) as folder:
+        run_notebooks(TPU, labs, folder)
+        check_solutions(TPU, folder)
 
 
 def main() -> None:
-    print(
-        f"Making a CPU runtime in {ENVIRONMENT}. The first time, it fetches about 3 GB.", flush=True
-    )
-    before = fresh_cpu_runtime()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        wheel = build_wheel(folder)
-        wheel.rename(wheel.with_stem(f"{wheel.stem} (1)"))  # as a second download is named
-        for lab in all_labs():
-            run_notebook(chapter(lab), folder)
-            print(f"{chapter(lab).name} runs from top to bottom.", flush=True)
-        if changed := before - set(pip("freeze").splitlines()):
-            sys.exit(f"Setting up changed packages that Colab has: {sorted(changed)}")
-        check_solutions(folder, ["all"], TRITON_TESTS + OTHER_TESTS)
-        pip("install", GPU_RUNTIME_TRITON)
-        check_solutions(
-            folder, [lab.name for lab in all_labs() if "triton" in lab.needs], TRITON_TESTS
-        )
-        for lab in all_labs():
-            run(PYTHON.with_name("labs"), "bench", lab.name, "--quick", cwd=folder)
+    python = find_python()
+    print(f"Making {CPU.folder.name} and {TPU.folder.name}.", flush=True)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as background:
+        wheel = build_wheel(Path(scratch))
+        install(CPU, python)
+        downloading = background.submit(install, TPU, python)
+        try_cpu_and_gpu_runtimes(wheel)
+        downloading.result()
+        try_tpu_runtime(wheel)
     print("The wheel installs without changing any package, and start, check and bench work.")
 
 

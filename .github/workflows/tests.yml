@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-colab, test-pages, test-newest-jax]
+        target: [test, test-colab, test-pages, test-oldest-jax, test-newest-jax]
     env:
       # CPU builds of torch, which are gigabytes smaller.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

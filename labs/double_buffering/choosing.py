@@ -7,12 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from labs.double_buffering.libtpu import advice_if_too_old
 from labs.kit.lab import is_installed
 
 if TYPE_CHECKING:
     import jax
 
 
+@advice_if_too_old()
 def scale_shift(x: jax.typing.ArrayLike) -> jax.Array:
     """Return 2x + 1 for a float32 array, computed by a Pallas kernel on the device that holds it.
 

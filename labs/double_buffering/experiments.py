@@ -9,6 +9,7 @@ import jax
 
 from labs.double_buffering import hlo, tpu
 from labs.double_buffering.choosing import kernel_for, why_interpreted
+from labs.double_buffering.libtpu import advice_if_too_old
 from labs.double_buffering.solutions import input_buffers, serial, slots
 from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, MisleadingBenchmark
@@ -41,7 +42,8 @@ def require_right(contenders: dict[str, Function], make_inputs: MakeInputs) -> N
     for name, fn in contenders.items():
         # Each has its own input, so that it cannot be handed memory that holds the answer already.
         (x,) = make_inputs()
-        y = fn(x)
+        with advice_if_too_old():
+            y = fn(x)
         # Doubling is exact, so there is one rounding, and one right answer.
         if y.shape != x.shape or not (y == x + x + 1).all():
             raise MisleadingBenchmark(f"{name} does not give 2x + 1 for f32{list(x.shape)}.")

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from labs.double_buffering.libtpu import advice_if_too_old
 from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import defined
 from labs.kit.errors import UsageError
@@ -34,9 +35,9 @@ def call_of(answer: ModuleType, exercise: str) -> Callable[..., jax.Array]:
 
 
 def compile_for_tpu(function: Callable[..., Any], *arrays: Any) -> Any:
-    """The arrays may be mere shapes, on a TPU that is only described."""
     try:
-        return jax.jit(function).lower(*arrays).compile()
+        with advice_if_too_old():
+            return jax.jit(function).lower(*arrays).compile()
     except jax.errors.JaxRuntimeError as error:
         if not re.search(r"RESOURCE_EXHAUSTED.*vmem", str(error), re.IGNORECASE | re.DOTALL):
             raise

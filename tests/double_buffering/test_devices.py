@@ -1,11 +1,17 @@
 """What the lab does with each kind of runtime. No test here has a real TPU."""
 
+from types import SimpleNamespace
+
+import jax
+import numpy as np
 import pytest
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import LAB, native
+from labs.double_buffering import LAB, choosing, experiments, native
 from labs.double_buffering.solutions import both_buffers, resident_weights
 from labs.kit import checking, machine, runtime, starting
+from labs.kit.child.outcome import Stop
+from labs.kit.errors import UsageError
 from labs.kit.machine import has_tpu
 from labs.kit.workfolder import WorkFolder
 
@@ -56,3 +62,31 @@ def test_the_native_run_checks_values_before_it_times(answer, exercise, shapes, 
     )
     with pltpu.force_tpu_interpret_mode():
         assert said in native.summary(answer, exercise)
+
+
+@pytest.mark.parametrize("kind", [jax.errors.JaxRuntimeError, ValueError])
+def test_an_old_tpu_compiler_gets_advice_wherever_a_kernel_is_compiled(kind, monkeypatch):
+    """The error is worded as users have reported it."""
+
+    def refused(*arguments):
+        raise kind(
+            "INTERNAL: Failed to deserialize the Mosaic module: Unsupported version: "
+            "expected <= 7 but got 8"
+        )
+
+    advice = r"libtpu, is too old.*pip install -U.*expected <= 7 but got 8"
+    monkeypatch.setattr(choosing, "kernel_for", lambda device: refused)
+    with pytest.raises(Stop, match=advice):
+        native.summary(SimpleNamespace(scale_shift=refused), "one_copy")
+    with pytest.raises(UsageError, match=advice):
+        experiments.require_right({"Pallas": refused}, experiments.maker(512))
+    with pytest.raises(UsageError, match=advice):
+        choosing.scale_shift(np.ones(3, np.float32))
+
+
+def test_a_kernel_that_does_not_fit_in_vmem_gets_advice():
+    def refused(x):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in space vmem.")
+
+    with pytest.raises(UsageError, match="do not fit in VMEM"):
+        native.compile_for_tpu(refused, np.ones(3))

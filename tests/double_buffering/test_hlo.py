@@ -1,4 +1,4 @@
-"""compile_for_tpus.py tries the reader on a real TPU compiler's output."""
+"""The reader of compiled programs, on made-up TPU programs and on real ones for the CPU."""
 
 import jax
 import pytest

@@ -34,6 +34,8 @@ def child_environment() -> dict[str, str]:
     environment.pop("JAX_PLATFORMS", None)
     if platforms := _chosen_platforms():
         environment["JAX_PLATFORMS"] = platforms
+    # On a TPU runtime, `import torch` would load torch_tpu, and the chip is JAX's to take.
+    environment["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     environment.pop("TRITON_INTERPRET", None)  # it would stop kernels from compiling
     return environment
 

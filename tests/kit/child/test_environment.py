@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -32,3 +34,19 @@ def test_a_child_gets_the_platforms_that_the_learner_chose_last(steps, expected,
             os.environ["JAX_PLATFORMS"] = step
     assert child_environment().get("JAX_PLATFORMS") == expected
     assert "LABS_JAX_PLATFORMS" not in child_environment()
+
+
+def test_torch_in_a_child_leaves_the_tpu_to_jax(tmp_path):
+    """A stand-in for torch_tpu, which registers itself to be loaded by `import torch`."""
+    about = tmp_path / "grabs_the_chip-1.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: grabs-the-chip\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[torch.backends]\nchip = grabs_the_chip:load\n")
+    (tmp_path / "grabs_the_chip.py").write_text("def load(): print('grabbed')")
+
+    def printed(environment):
+        command = [sys.executable, "-c", "import torch"]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    assert "grabbed" in printed(os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "1"})
+    assert "grabbed" not in printed(child_environment())
