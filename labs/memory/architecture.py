@@ -31,6 +31,8 @@ class Architecture:
     mlp_bias: bool = False
     norm_bias: bool = False
     head_norms: bool = False  # queries and keys are normalised
+    window: int = 0  # the tokens that a sliding layer sees
+    sliding_layers: frozenset[int] = frozenset()
 
 
 def read(config: Config) -> Architecture:
@@ -53,20 +55,20 @@ def read(config: Config) -> Architecture:
 
 
 def _gpt2(config: Config) -> Architecture:
-    width = _size(config, "hidden_size", "n_embd")
-    heads = _size(config, "num_attention_heads", "n_head")
+    width = size(config, "hidden_size", "n_embd")
+    heads = size(config, "num_attention_heads", "n_head")
     if width % heads:
         raise UsageError(f"`n_embd` is {width}, which {heads} heads do not divide.")
     return Architecture(
-        layers=_size(config, "num_hidden_layers", "n_layer"),
+        layers=size(config, "num_hidden_layers", "n_layer"),
         width=width,
         heads=heads,
         kv_heads=heads,
         head_size=width // heads,
-        mlp_width=_size(config, "n_inner", default=4 * width),
-        vocabulary=_size(config, "vocab_size"),
+        mlp_width=size(config, "n_inner", default=4 * width),
+        vocabulary=size(config, "vocab_size"),
         tied=_flag(config, "tie_word_embeddings", default=True),
-        positions=_size(config, "max_position_embeddings", "n_positions"),
+        positions=size(config, "max_position_embeddings", "n_positions"),
         gated=False,
         qkv_bias=True,
         output_bias=True,
@@ -76,29 +78,62 @@ def _gpt2(config: Config) -> Architecture:
 
 
 def _llama_like(config: Config, family: str) -> Architecture:
-    width, heads = _size(config, "hidden_size"), _size(config, "num_attention_heads")
+    width, heads = size(config, "hidden_size"), size(config, "num_attention_heads")
     kv_heads = heads if "num_key_value_heads" in config else _DEFAULT_KV_HEADS.get(family, heads)
     biased = family in ("llama", "qwen3") and _flag(config, "attention_bias")
     is_mixture = family == "mixtral"
+    layers = size(config, "num_hidden_layers")
+    window = _window(config, family)
     return Architecture(
-        layers=_size(config, "num_hidden_layers"),
+        layers=layers,
         width=width,
         heads=heads,
-        kv_heads=_size(config, "num_key_value_heads", default=kv_heads),
-        head_size=_size(config, "head_dim", default=128 if family == "qwen3" else width // heads),
-        mlp_width=_size(config, "intermediate_size"),
-        vocabulary=_size(config, "vocab_size"),
+        kv_heads=size(config, "num_key_value_heads", default=kv_heads),
+        head_size=size(config, "head_dim", default=128 if family == "qwen3" else width // heads),
+        mlp_width=size(config, "intermediate_size"),
+        vocabulary=size(config, "vocab_size"),
         tied=_flag(config, "tie_word_embeddings"),
-        experts=_size(config, "num_experts", "num_local_experts") if is_mixture else 0,
-        active_experts=_size(config, "num_experts_per_tok", default=2) if is_mixture else 0,
+        experts=size(config, "num_experts", "num_local_experts") if is_mixture else 0,
+        active_experts=size(config, "num_experts_per_tok", default=2) if is_mixture else 0,
         qkv_bias=biased or family == "qwen2",
         output_bias=biased,
         mlp_bias=family == "llama" and _flag(config, "mlp_bias"),
         head_norms=family == "qwen3",
+        window=window,
+        sliding_layers=_sliding_layers(config, family, layers, window),
     )
 
 
-def _size(config: Config, *keys: str, default: int | None = None) -> int:
+def _window(config: Config, family: str) -> int:
+    """0 for none. Mistral and Qwen have one by default, but Qwen's must be switched on."""
+    is_qwen = family in ("qwen2", "qwen3")
+    if is_qwen and not config.get("use_sliding_window"):
+        return 0
+    if "sliding_window" not in config:
+        return 4096 if is_qwen or family == "mistral" else 0
+    return 0 if config["sliding_window"] is None else size(config, "sliding_window")
+
+
+def _sliding_layers(config: Config, family: str, layers: int, window: int) -> frozenset[int]:
+    kinds = config.get("layer_types")
+    if kinds is None:
+        first = config.get("max_window_layers", 28) if family in ("qwen2", "qwen3") else 0
+        if window and type(first) is not int:
+            raise UsageError(f"`max_window_layers` must be a whole number, not {first!r}.")
+        return frozenset(range(max(first, 0), layers) if window else ())
+    if not isinstance(kinds, list) or len(kinds) != layers:
+        raise UsageError(
+            f"`layer_types` must be a list, with an entry for each of {layers} layers."
+        )
+    for kind in kinds:
+        if kind not in ("full_attention", "sliding_attention"):
+            raise UsageError(f"`layer_types` has {kind!r}. Full and sliding attention are known.")
+        if kind == "sliding_attention" and not window:
+            raise UsageError("`layer_types` has sliding attention, and the model has no window.")
+    return frozenset(layer for layer, kind in enumerate(kinds) if kind == "sliding_attention")
+
+
+def size(config: Config, *keys: str, default: int | None = None) -> int:
     """The first of `keys` that is set. The last is its usual name."""
     key = next((key for key in keys if config.get(key) is not None), keys[-1])
     value = default if config.get(key) is None else config[key]

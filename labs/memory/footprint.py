@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from labs.kit.errors import UsageError
-from labs.memory import parameters
+from labs.kit.errors import UsageError, require_amounts
+from labs.memory import formats, parameters
 from labs.memory.architecture import Architecture
+from labs.memory.formats import HEAD, Quantization
 
 GIB = 2**30
 Parts = dict[str, float]  # bytes, by what they hold
@@ -14,12 +15,15 @@ Parts = dict[str, float]  # bytes, by what they hold
 class Plan:
     batch: int = 1  # sequences that one rank works on at once
     length: int = 2048
-    value_bytes: float = 2  # for weights, gradients, activations and the cache alike
+    value_bytes: float = 2  # in the dtype that the model computes in
     tensor: int = 1
     pipeline: int = 1
     data: int = 1
     zero: int = 0
     recompute: bool = False
+    weight_bytes: float | None = None  # if the weights are stored in another dtype
+    cache_bytes: float | None = None  # and if the cache is
+    quantization: Quantization | None = None
 
     def __post_init__(self) -> None:
         for name in ("batch", "length", "tensor", "pipeline", "data"):
@@ -27,10 +31,25 @@ class Plan:
                 raise UsageError(f"`{name}` must be at least 1, not {getattr(self, name)}.")
         if self.zero not in range(4):
             raise UsageError(f"The ZeRO stage is 0, 1, 2 or 3, not {self.zero}.")
+        require_amounts(weight_bytes=self.bytes_in_a_weight, zero=False)
+        require_amounts(cache_bytes=self.bytes_in_a_cached_value, zero=False)
+
+    @property
+    def bytes_in_a_weight(self) -> float:
+        return self.weight_bytes or self.value_bytes
+
+    @property
+    def bytes_in_a_cached_value(self) -> float:
+        return self.cache_bytes or self.value_bytes
 
 
 def training_state(count: float, plan: Plan) -> Parts:
     """Adam keeps two fp32 averages. With narrower weights it keeps an fp32 copy of them too."""
+    if plan.quantization or plan.bytes_in_a_weight not in (2, 4):
+        raise UsageError(
+            "Training is modelled for weights of 2 or 4 bytes, since Adam cannot update quantised "
+            "ones. Use the unquantised model's config, or --bytes 2."
+        )
     optimiser = 8 if plan.value_bytes == 4 else 12
     return {
         "weights": count * plan.value_bytes / (plan.data if plan.zero >= 3 else 1),
@@ -77,13 +96,35 @@ def training(model: Architecture, plan: Plan, stage: int = 0) -> Parts:
 def serving(model: Architecture, plan: Plan, stage: int = 0) -> Parts:
     """With every sequence at full length, while one more prompt of that length is read."""
     part = parameters.tensor_slice(model, plan.tensor)
-    layers = parameters.layers_in_stage(model, plan.pipeline, stage)
-    cached = 2 * layers * part.kv_heads * part.head_size  # a key and a value
+    count = parameters.on_rank(model, plan.tensor, plan.pipeline, stage)
+    packed_count, packed_bytes = quantized(model, plan, stage)
+    slots = sum(
+        min(plan.length, model.window) if layer in model.sliding_layers else plan.length
+        for layer in parameters.stage_layers(model, plan.pipeline, stage)
+    )
+    in_a_slot = 2 * part.kv_heads * part.head_size  # a key and a value
     return {
-        "weights": parameters.on_rank(model, plan.tensor, plan.pipeline, stage) * plan.value_bytes,
-        "KV cache": plan.batch * plan.length * cached * plan.value_bytes,
+        "weights": packed_bytes + (count - packed_count) * plan.bytes_in_a_weight,
+        "KV cache": plan.batch * slots * in_a_slot * plan.bytes_in_a_cached_value,
         "workspace": plan.length * saved_values(part) * plan.value_bytes,
     }
+
+
+def quantized(model: Architecture, plan: Plan, stage: int = 0) -> tuple[int, float]:
+    """How many of a rank's weights are quantised, and the bytes that they take."""
+    if plan.quantization is None:
+        return 0, 0
+    part = parameters.tensor_slice(model, plan.tensor)
+    shapes = {HEAD: (part.width, part.vocabulary)} if stage == plan.pipeline - 1 else {}
+    for layer in parameters.stage_layers(model, plan.pipeline, stage):
+        shapes |= formats.matrices(part, layer)
+    count = 0
+    nbytes = 0.0
+    for name, (inputs, outputs) in shapes.items():
+        if stored := plan.quantization.format_of(name):
+            count += inputs * outputs
+            nbytes += stored.nbytes(inputs, outputs)
+    return count, nbytes
 
 
 def fullest_rank(model: Architecture, plan: Plan, train: bool) -> Parts:

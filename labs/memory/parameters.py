@@ -56,6 +56,11 @@ def layers_in_stage(model: Architecture, pipeline: int, stage: int) -> int:
     return model.layers // pipeline + (stage < model.layers % pipeline)
 
 
+def stage_layers(model: Architecture, pipeline: int, stage: int) -> range:
+    first = sum(layers_in_stage(model, pipeline, earlier) for earlier in range(stage))
+    return range(first, first + layers_in_stage(model, pipeline, stage))
+
+
 def _layer(model: Architecture) -> int:
     router = model.experts * model.width
     return 2 * _norm(model) + _attention(model) + router + max(model.experts, 1) * _mlp(model)

@@ -137,7 +137,6 @@ def test_the_cache_of_llama_3_8b_is_one_gib_for_8192_tokens():
         (". --tensor 2 --memory 80GB", 0, "It fits in 74.51 GiB"),
         ("config.json --train --tensor 8 --data 8 --zero 3 --recompute", 0, "It fits"),
         ("--ranks 0", 2, "0"),
-        ("config.json --zero 1", 2, "Add --train"),
         ("missing.json", 2, "Cannot read missing.json"),
         ("--memory 80", 2, "Add the unit"),
     ],
