@@ -19,7 +19,7 @@ from typing import Any
 from labs.kit import machine
 from labs.kit.child.client import SERVER_SETTINGS
 from labs.kit.child.environment import child_environment, python_command
-from labs.kit.errors import UsageError, require_counts
+from labs.kit.errors import UsageError, require_amounts, require_counts
 from labs.kit.lab import is_installed
 
 MAX_RANKS = 64
@@ -33,15 +33,17 @@ class RanksFailed(RuntimeError):
         return [str(self)]
 
 
-def run_ranks(function: Callable[[], Any], ranks: int = 4) -> list[Any]:
+def run_ranks(function: Callable[[], Any], ranks: int = 4, stall_seconds: float = 120) -> list[Any]:
     """Call `function()` in each of `ranks` processes, and return what each returned.
 
     They have already joined a torch.distributed group. CPU tensors go by gloo. If there is a GPU
-    for every rank, each has its own, and tensors there go by NCCL.
+    for every rank, each has its own, and tensors there go by NCCL. A rank may work for as long as
+    it likes. If all of them wait and none works for `stall_seconds`, that is a deadlock.
     """
     import cloudpickle
 
     require_counts(ranks=ranks)
+    require_amounts(stall_seconds=stall_seconds, zero=False)
     if ranks > MAX_RANKS:
         raise UsageError(f"Each rank is a process, so ranks goes up to {MAX_RANKS}, not {ranks}.")
     if not callable(function):
@@ -53,7 +55,7 @@ def run_ranks(function: Callable[[], Any], ranks: int = 4) -> list[Any]:
     with tempfile.TemporaryDirectory(prefix="labs-") as name:
         folder = Path(name)
         (folder / "function").write_bytes(_pickled(function))
-        _relay(python_command(__name__, name, str(ranks), *sys.path))
+        _relay(python_command(__name__, name, str(ranks), str(stall_seconds), *sys.path))
         if (folder / "failure").exists():
             raise RanksFailed((folder / "failure").read_text(encoding="utf-8"))
         return [cloudpickle.loads((folder / str(rank)).read_bytes()) for rank in range(ranks)]
@@ -101,7 +103,7 @@ def _relay(command: list[str]) -> None:
         raise RanksFailed("The ranks could not be started; the lines above say why.")
 
 
-def main(name: str, count: str, *paths: str) -> None:
+def main(name: str, count: str, stall_seconds: str, *paths: str) -> None:
     """The fresh process's side."""
     import cloudpickle
 
@@ -119,6 +121,7 @@ def main(name: str, count: str, *paths: str) -> None:
         (folder / str(rank)).write_bytes(cloudpickle.dumps(function()))
 
     try:
-        ranks.run(int(count), work, "for deadlocks", ranks.enough_gpus(int(count)))
+        gpus = ranks.enough_gpus(int(count))
+        ranks.run(int(count), work, "for deadlocks", gpus, float(stall_seconds))
     except Stop as stop:
         (folder / "failure").write_text(stop.with_places(), encoding="utf-8")

@@ -3,6 +3,7 @@
 import importlib
 import os
 import signal
+import time
 from types import SimpleNamespace
 
 import nbformat
@@ -64,6 +65,45 @@ def test_an_accident_is_explained_and_leaves_no_process(accident, message, tmp_p
     with pytest.raises(RanksFailed, match=message):
         run_ranks(work, 2)
     assert [psutil.pid_exists(int(file.name)) for file in tmp_path.iterdir()] == [False, False]
+
+
+@pytest.mark.parametrize("job", ["sleep", "compute"])
+def test_a_rank_may_work_for_longer_than_a_stall(job, capsys):
+    def work():
+        pair = dist.new_group([0, 1])
+        x = torch.ones(1)
+        end = time.monotonic() + 3
+        while dist.get_rank() == 1 and time.monotonic() < end:
+            time.sleep(3) if job == "sleep" else torch.einsum("ij,jk", *torch.ones(2, 600, 600))
+        dist.all_reduce(x)
+        backends = [group._get_backend(x.device) for group in (dist.group.WORLD, pair)]
+        return x.item(), min(backend.options._timeout.days for backend in backends)
+
+    assert run_ranks(work, 2, stall_seconds=0.8) == [(2, 20)] * 2
+    if job == "sleep":
+        assert "the run goes on. Rank 1 is in `work`" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("hidden", ["any source", "in C++", "functional", "a new group"])
+def test_a_hang_that_the_ledger_cannot_see_is_reported(hidden):
+    def work():
+        x = torch.ones(1)
+        if dist.get_rank() == 1:
+            dist.recv(x, 0)
+        elif hidden == "any source":
+            dist.recv(x)
+        elif hidden == "in C++":
+            dist.group.WORLD.allreduce([x]).wait()
+        elif hidden == "functional":
+            collectives = importlib.import_module("torch.distributed._functional_collectives")
+            print(collectives.all_reduce(x, "sum", dist.group.WORLD) + 1)
+        else:
+            dist.new_group([0, 1])
+
+    with pytest.raises(
+        RanksFailed, match=r"Deadlock: for 1 seconds.*Rank 0 is in `work`, at line"
+    ):
+        run_ranks(work, 2, stall_seconds=1)
 
 
 @pytest.mark.parametrize("ranks", [0, -1, 2.5, True, "4", 1000])

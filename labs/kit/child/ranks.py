@@ -20,7 +20,7 @@ from typing import Any, Literal
 import torch
 import torch.distributed as dist
 
-from labs.kit.child import messages, processes, wire
+from labs.kit.child import messages, processes, stalls, wire
 from labs.kit.child.ledger import Ledger, named
 from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import MODULE_NAME, failure_of
@@ -28,7 +28,8 @@ from labs.kit.child.worker import MODULE_NAME, failure_of
 Watch = Literal["strictly", "for deadlocks", "not at all"]
 QUIET_SECONDS = 0.1  # a collective can end on one rank before another has joined it
 LAST_WORDS_SECONDS = 1.0  # after one rank fails, for the others to show what they were waiting for
-TIMEOUT = timedelta(minutes=2)  # for a wait that the ledger cannot see
+NCCL_TIMEOUT = timedelta(minutes=30)
+STALL_SECONDS = 120.0  # with every rank waiting and idle, before that is called a hang
 
 
 def enough_gpus(ranks: int) -> bool:
@@ -41,10 +42,16 @@ def join(local_rank: int, gpus: bool, **where: Any) -> None:
     torch.set_num_threads(1)
     if gpus:
         torch.cuda.set_device(local_rank)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=TIMEOUT, **where)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", **where)
 
 
-def run(ranks: int, work: Callable[[int], Any], watch: Watch, gpus: bool = False) -> list[Any]:
+def run(
+    ranks: int,
+    work: Callable[[int], Any],
+    watch: Watch,
+    gpus: bool = False,
+    stall_seconds: float = STALL_SECONDS,
+) -> list[Any]:
     """`work(rank)` on each. Returns their results, which are plain data, or raises Stop."""
     pids, pipes = [], []
     with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
@@ -60,7 +67,8 @@ def run(ranks: int, work: Callable[[int], Any], watch: Watch, gpus: bool = False
                 theirs.close()
                 pids.append(pid)
                 pipes.append(ours)
-            return _supervise(pids, pipes)
+            stack_files = [_stack_file(Path(folder), rank) for rank in range(ranks)]
+            return _supervise(pids, pipes, stalls.Watch(pids, stack_files, stall_seconds))
         finally:
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
@@ -102,8 +110,12 @@ def _be_a_rank(
 
     try:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+        stalls.let_it_be_watched(_stack_file(folder, rank))
         store = dist.FileStore(str(folder / "store"), ranks)
-        join(rank, gpus, store=store, rank=rank, world_size=ranks)
+        store.set_timeout(stalls.NEVER)
+        # A rank that waits for a GPU spins, and looks busy. So there, each wait has a limit.
+        timeout = NCCL_TIMEOUT if gpus else stalls.NEVER
+        join(rank, gpus, store=store, rank=rank, world_size=ranks, timeout=timeout)
         if watch != "not at all":
             messages.install()
             messages.current = messages.Journal(tell, strict=watch == "strictly")
@@ -121,7 +133,11 @@ def _be_a_rank(
         signal.pause()
 
 
-def _supervise(pids: list[int], pipes: list[Connection]) -> list[Any]:
+def _stack_file(folder: Path, rank: int) -> Path:
+    return folder / f"stack-{rank}"
+
+
+def _supervise(pids: list[int], pipes: list[Connection], stall: stalls.Watch) -> list[Any]:
     ledger, results = Ledger(), dict[int, Any]()
     failures: dict[int, dict[str, Any]] = {}
     deaths: dict[int, str] = {}
@@ -149,6 +165,10 @@ def _supervise(pids: list[int], pipes: list[Connection]) -> list[Any]:
                 raise _first_cause(ledger, len(pids), failures, deaths)
         elif settled and len(results) < len(pids):
             raise ledger.deadlock(sorted(results))
+        elif ready:
+            stall.restart()
+        else:
+            stall.look([rank for rank in range(len(pids)) if rank not in results])
     return [results[rank] for rank in range(len(pids))]
 
 

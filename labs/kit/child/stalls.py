@@ -1,0 +1,138 @@
+"""Tell a hang from long work, where the ledger cannot see: in C++, or a receive from anyone.
+
+A timeout on each wait cannot, since a rank may rightly wait an hour for another. The ranks are
+hung only if all of them are waiting, and none is using its processor.
+"""
+
+import contextlib
+import faulthandler
+import re
+import signal
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+import torch
+import torch.distributed as dist
+
+from labs.kit.child.ledger import named
+from labs.kit.child.outcome import Stop
+
+NEVER = timedelta(days=20)  # in milliseconds, nearly the most that 32 bits hold
+LOOKS = 8  # at the ranks' stacks, in the time that it takes to call a hang
+BUSY = 0.05  # of a core. A waiting rank's own polling stays well under it.
+_LIBRARIES = (str(Path(torch.__file__).parent), str(Path(__file__).parent))
+_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+
+
+class Frame(NamedTuple):
+    file: str
+    line: str
+    function: str
+
+
+def let_it_be_watched(stack_file: Path) -> None:
+    """In a rank. faulthandler answers a signal even while C++ is blocked, as Python would not."""
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    faulthandler.register(signal.SIGUSR2, stack_file.open("ab"), all_threads=False)
+    dist.distributed_c10d.default_pg_timeout = NEVER  # for the groups that the function makes
+    real_wait = dist.Work.wait
+
+    def wait(*args: Any, **kwargs: Any) -> Any:
+        """Leaves a frame on the stack, to show that the caller is waiting."""
+        return real_wait(*args, **kwargs)
+
+    dist.Work.wait = wait  # type: ignore[method-assign]
+
+
+class Watch:
+    """In the supervisor, which calls `look` again and again."""
+
+    def __init__(self, pids: list[int], stack_files: list[Path], stall_seconds: float) -> None:
+        self._processes = [psutil.Process(pid) for pid in pids]
+        self._files = stack_files
+        self._stall_seconds = stall_seconds
+        self.restart()
+
+    def restart(self) -> None:
+        """A rank has been heard from, so they are not hung."""
+        self._heard = self._looked = time.monotonic()
+        self._stacks: dict[int, list[Frame]] = {}
+        self._history: list[tuple[float, list[float]]] = []  # while all wait: when, and CPU time
+        self._has_spoken = False
+
+    def look(self, running: list[int]) -> None:
+        """Raises Stop if the ranks in `running` are hung."""
+        now = time.monotonic()
+        if now - self._looked < self._stall_seconds / LOOKS:
+            return
+        self._looked = now
+        with contextlib.suppress(psutil.Error):  # a rank has died, and the supervisor will say so
+            self._judge(running, now)
+
+    def _judge(self, running: list[int], now: float) -> None:
+        stacks = {rank: self._stack(rank) for rank in running}
+        waiting = [rank for rank, stack in stacks.items() if _is_in_torch(stack)]
+        if waiting != running or stacks != self._stacks:
+            self._history.clear()
+        self._stacks = stacks
+        self._history.append((now, [self._cpu_seconds(rank) for rank in running]))
+        if waiting == running and self._has_been_idle():
+            raise Stop(
+                f"Deadlock: for {self._stall_seconds:g} seconds, every rank that has not returned "
+                f"has been waiting, and none has done any work. {self._places(running)} Do all "
+                "the ranks make the same calls, in the same order?"
+            )
+        working = [rank for rank in running if rank not in waiting]
+        if waiting and working and now - self._heard > self._stall_seconds and not self._has_spoken:
+            self._has_spoken = True
+            print(
+                f"No word from the ranks for {self._stall_seconds:g} seconds, and the run goes on. "
+                f"{self._places(working)} If that will never end, interrupt it.",
+                flush=True,
+            )
+
+    def _has_been_idle(self) -> bool:
+        now, used = self._history[-1]
+        earlier = [look for look in self._history if now - look[0] >= self._stall_seconds]
+        if not earlier:
+            return False
+        then, used_then = earlier[-1]
+        most = max(after - before for after, before in zip(used, used_then, strict=True))
+        return most < BUSY * (now - then)
+
+    def _cpu_seconds(self, rank: int) -> float:
+        times = self._processes[rank].cpu_times()
+        return times.user + times.system
+
+    def _stack(self, rank: int) -> list[Frame]:
+        """Innermost first. It is the answer to the last request, and asks for the next."""
+        file = self._files[rank]
+        if not file.exists():
+            return []
+        text = file.read_text(encoding="utf-8", errors="replace")
+        file.write_bytes(b"")
+        self._processes[rank].send_signal(signal.SIGUSR2)
+        latest = text.rpartition("Stack (most recent call first)")[2]
+        return [Frame(*found) for found in _FRAME.findall(latest)]
+
+    def _places(self, ranks: list[int]) -> str:
+        by_place: dict[str, list[int]] = {}
+        for rank in ranks:
+            own = (frame for frame in self._stacks[rank] if not frame.file.startswith(_LIBRARIES))
+            if frame := next(own, None):
+                place = f"`{frame.function}`, at line {frame.line}"
+                if Path(frame.file).is_file():  # a function that was sent by value may have none
+                    place += f" of {Path(frame.file).name}"
+                by_place.setdefault(place, []).append(rank)
+        return " ".join(
+            f"{named(there).capitalize()} {'are' if there[1:] else 'is'} in {place}."
+            for place, there in by_place.items()
+        )
+
+
+def _is_in_torch(stack: list[Frame]) -> bool:
+    """A rank that sleeps, downloads or waits for a subprocess is elsewhere, and so at work."""
+    return bool(stack) and stack[0].file.startswith(_LIBRARIES)
