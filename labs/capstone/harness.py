@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from functools import wraps
 from numbers import Integral
 from types import ModuleType
 from typing import Any
@@ -18,7 +17,7 @@ from labs.kernels.flash import api, masks
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
 from labs.kit.child.torch_trace import as_array
-from labs.kit.child.worker import as_number, defined, learners_line
+from labs.kit.child.worker import as_number, defined, learners_line, stands_in_for
 
 Seen = dict[str, Any]
 # What each exercise is given to build with. None of it is an answer in this lab.
@@ -43,7 +42,7 @@ def prepare(on_device: bool) -> None:
 
 
 def _noted(make_mask: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(make_mask)
+    @stands_in_for(make_mask)
     def noted(*args: Any, **kwargs: Any) -> Any:
         _calls.append({"name": make_mask.__name__, "line": learners_line()})
         return make_mask(*args, **kwargs)
@@ -51,7 +50,7 @@ def _noted(make_mask: Callable[..., Any]) -> Callable[..., Any]:
     return noted
 
 
-@wraps(api.attention)
+@stands_in_for(api.attention)
 def _noted_attention(q: Any, k: Any, v: Any, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
     out = api.attention(q, k, v, mask, *args, **kwargs)
     shapes = {"q": list(q.shape), "k": list(k.shape), "dense": isinstance(mask, torch.Tensor)}

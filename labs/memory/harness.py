@@ -1,5 +1,6 @@
 """Calls the learner's functions. They are plain Python, so no framework is loaded."""
 
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -8,6 +9,7 @@ from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import as_number, defined
 
 Seen = dict[str, Any]
+Call = tuple[str, int, int]  # forward or backward, the layer, and the activations alive
 
 
 def _calling(function: str) -> Callable[..., Seen]:
@@ -25,49 +27,59 @@ zero = _calling("state_bytes")
 shards = _calling("parameters_on_rank")
 
 
-class Activation:
-    """Python frees an object when its last name goes, just as PyTorch frees a tensor."""
+def _chain(
+    shifts: list[float], first: float, log: list[Call]
+) -> tuple[list[Any], Callable[[], Any]]:
+    """The layers, and what makes their first input. Neither holds anything that is counted."""
+    alive: dict[int, tuple[float, int]] = {}  # by an activation's id: its value, and its layer
 
-    alive = 0
+    class Activation:
+        """Python frees an object when its last name goes, just as PyTorch frees a tensor."""
 
-    def __init__(self, value: float, made_by: int) -> None:
-        self._value, self._made_by = value, made_by
-        Activation.alive += 1
+        def __repr__(self) -> str:
+            known = id(self) in alive
+            return f"<the input of layer {alive[id(self)][1]}>" if known else "<no layer's input>"
 
-    def __del__(self) -> None:
-        Activation.alive -= 1
+        def __copy__(self) -> "Activation":
+            return activation(*alive[id(self)])
 
-    def __repr__(self) -> str:
-        return f"<the input of layer {self._made_by + 1}>"
+        def __deepcopy__(self, memo: Any) -> "Activation":
+            return self.__copy__()
 
+    def activation(value: float, for_layer: int) -> Activation:
+        x = Activation()
+        alive[id(x)] = value, for_layer
+        weakref.finalize(x, alive.pop, id(x))
+        return x
 
-class Layer:
-    """y = x / (1 + x²) + shift. Its slope depends on its input, so that must be at hand."""
+    def layer(number: int, shift: float) -> Any:
+        def own_input(x: Activation, call: str) -> float:
+            if id(x) not in alive or alive[id(x)][1] != number:
+                raise Stop(f"Layer {number}'s `{call}` needs its own input, and got {x!r:.60}.")
+            return alive[id(x)][0]
 
-    def __init__(self, number: int, shift: float, log: list[tuple[str, int, int]]) -> None:
-        self._number, self._shift, self._log = number, shift, log
+        class Layer:
+            """y = x / (1 + x²) + shift. Its slope depends on its input, so that must be at hand."""
 
-    def forward(self, x: Activation) -> Activation:
-        value = self._own_input(x, "forward")
-        y = Activation(value / (1 + value**2) + self._shift, self._number)
-        self._log.append(("forward", self._number, Activation.alive))
-        return y
+            def forward(self, x: Activation) -> Activation:
+                value = own_input(x, "forward")
+                y = activation(value / (1 + value**2) + shift, number + 1)
+                log.append(("forward", number, len(alive)))
+                return y
 
-    def backward(self, x: Activation, grad: float) -> float:
-        value = self._own_input(x, "backward")
-        self._log.append(("backward", self._number, Activation.alive))
-        return grad * (1 - value**2) / (1 + value**2) ** 2
+            def backward(self, x: Activation, grad: float) -> float:
+                value = own_input(x, "backward")
+                log.append(("backward", number, len(alive)))
+                return grad * (1 - value**2) / (1 + value**2) ** 2
 
-    def _own_input(self, x: Activation, call: str) -> float:
-        if not isinstance(x, Activation) or x._made_by != self._number - 1:
-            raise Stop(f"Layer {self._number}'s `{call}` needs its own input, and got {x!r:.60}.")
-        return x._value
+        return Layer()
+
+    layers = [layer(number, shift) for number, shift in enumerate(shifts)]
+    return layers, lambda: activation(first, 0)
 
 
 def recompute(answer: ModuleType, shifts: list[float], x: float, every: int) -> Seen:
-    log: list[tuple[str, int, int]] = []
-    layers = [Layer(number, shift, log) for number, shift in enumerate(shifts)]
-    before = Activation.alive  # an earlier case may have left some in a global
-    slope = defined(answer, "gradient")(layers, Activation(x, -1), every)
-    calls = [(call, layer, alive - before) for call, layer, alive in log]
-    return {"value": as_number(slope, "gradient"), "calls": calls}
+    log: list[Call] = []
+    layers, first_input = _chain(shifts, x, log)
+    slope = defined(answer, "gradient")(layers, first_input(), every)
+    return {"value": as_number(slope, "gradient"), "calls": log}

@@ -23,38 +23,43 @@ def prepare(on_device: bool) -> None:
     messages.install()
 
 
-class Layers(nn.Module):
-    def __init__(self, weights: np.ndarray) -> None:
-        super().__init__()
-        self.weights, self.rows = nn.Parameter(torch.tensor(weights)), list[int]()
-        self.held = self.most_held = 0  # forward passes that await their backward pass
+def _layers(weights: np.ndarray) -> tuple[nn.Module, Callable[[], Seen]]:
+    """The learner's module, and apart from it, what reports how it was used."""
+    parameter = nn.Parameter(torch.tensor(weights))
+    rows: list[int] = []
+    held: set[int] = set()  # forward passes that await their backward pass
+    peaks = [0]
 
-    def forward(self, x: Tensor) -> Tensor:
-        self.rows.append(len(x))
-        for w in self.weights:
-            x = torch.tanh(x @ w)
-        if x.requires_grad:
-            self.held += 1
-            self.most_held = max(self.most_held, self.held)
-            x.register_hook(self._release)
-        return x
+    class Layers(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.weights = parameter
 
-    def _release(self, _grad: Tensor) -> None:
-        self.held -= 1
+        def forward(self, x: Tensor) -> Tensor:
+            call = len(rows)
+            rows.append(len(x))
+            for w in self.weights:
+                x = torch.tanh(x @ w)
+            if x.grad_fn is not None:
+                held.add(call)
+                peaks.append(len(held))
+                x.grad_fn.register_prehook(lambda _grads: held.discard(call))
+            return x
 
-    def seen(self) -> Seen:
-        grad = self.weights.grad
-        grads = None if grad is None else grad.numpy()
-        return {"grads": grads, "rows": self.rows, "held": self.most_held}
+    def seen() -> Seen:
+        grads = None if parameter.grad is None else parameter.grad.numpy()
+        return {"grads": grads, "rows": rows, "held": max(peaks)}
+
+    return Layers(), seen
 
 
 def stage(answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray) -> Seen:
     step, count = defined(answer, "step"), len(weights)
 
     def work(rank: int) -> Seen:
-        layers = Layers(weights[rank : rank + 1])
+        layers, seen = _layers(weights[rank : rank + 1])
         step(layers, torch.tensor(batch * (rank == 0)), torch.tensor(target * (rank == count - 1)))
-        return layers.seen()
+        return seen()
 
     return ranks.graded(count, work)
 
@@ -62,9 +67,9 @@ def stage(answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np
 def accumulate(
     answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray, count: int
 ) -> Seen:
-    model = Layers(weights)
+    model, seen = _layers(weights)
     defined(answer, "gradients")(model, torch.tensor(batch), torch.tensor(target), count)
-    return model.seen()
+    return seen()
 
 
 def _scheduled(split: bool) -> Callable[..., Seen]:

@@ -70,17 +70,21 @@ def fit(answer: ModuleType, **inputs: Any) -> Seen:
     return {"latency": latency, "bandwidth": bandwidth}
 
 
-class Layer:
-    """y = x @ w, after its forward pass."""
+def _layer(number: int, x: Tensor, w: Tensor) -> Any:
+    """Its number and its tensors are not attributes, so the work can only be done on record."""
 
-    def __init__(self, number: int, x: Tensor, w: Tensor) -> None:
-        self._number, self._x, self._w = number, x, w
-        self.grad = torch.zeros_like(w)
+    class Layer:
+        """y = x @ w, after its forward pass."""
 
-    def backward(self, d_out: Tensor) -> Tensor:
-        ranks.journal().note("compute", layer=self._number)
-        self.grad.copy_(self._x.T @ d_out)
-        return d_out @ self._w.T
+        def __init__(self) -> None:
+            self.grad = torch.zeros_like(w)
+
+        def backward(self, d_out: Tensor) -> Tensor:
+            ranks.journal().note("compute", layer=number)
+            self.grad.copy_(x.T @ d_out)
+            return d_out @ w.T
+
+    return Layer()
 
 
 def overlap(answer: ModuleType, weights: np.ndarray, xs: np.ndarray, d_outs: np.ndarray) -> Seen:
@@ -89,7 +93,7 @@ def overlap(answer: ModuleType, weights: np.ndarray, xs: np.ndarray, d_outs: np.
     def work(rank: int) -> Seen:
         x, layers = torch.tensor(xs[rank]), []
         for number, w in enumerate(torch.tensor(weights)):
-            layers.append(Layer(number, x, w))
+            layers.append(_layer(number, x, w))
             x = x @ w
         backward(list(layers), torch.tensor(d_outs[rank]))
         grads = [as_array(each.grad, "`layer.grad`", weights[0].shape) for each in layers]

@@ -109,8 +109,10 @@ def _cached_kernel(
     def fn(x: Tensor) -> Tensor:
         if not isinstance(x, Tensor):
             raise Stop(f"`fn` takes one input tensor, and was given a {type(x).__name__}.")
-        cached, cold = gpu.touch(x.number, x.nbytes), cold_us + creep_us * len(calls)
-        calls.append({"input": x.number, "cached": cached, "cold_us": cold})
+        buffer = standins.buffers[x]
+        cached = gpu.touch(*buffer)
+        cold = cold_us + creep_us * len(calls)
+        calls.append({"input": buffer.number, "cached": cached, "cold_us": cold})
         gpu.launch("kernel", warm_us if cached else cold)
         return x
 

@@ -5,7 +5,8 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 
@@ -14,6 +15,19 @@ from labs.timing.simulator import SimulatedGPU
 
 COPY_US = 300.0
 gpu = SimulatedGPU()
+
+
+class Buffer(NamedTuple):
+    number: int
+    nbytes: int
+
+
+# What only the device knows is kept here, and not on the objects that the learner holds.
+_numbers = itertools.count()
+buffers: WeakKeyDictionary["Tensor", Buffer] = WeakKeyDictionary()
+_stamps: WeakKeyDictionary["Event", float] = WeakKeyDictionary()
+_captured: WeakKeyDictionary["CUDAGraph", list[float]] = WeakKeyDictionary()
+_replayed: WeakSet["CUDAGraph"] = WeakSet()
 
 
 def new_gpu(cache_bytes: int = 0) -> SimulatedGPU:
@@ -26,12 +40,15 @@ def new_gpu(cache_bytes: int = 0) -> SimulatedGPU:
 class Tensor:
     """A tensor on the simulated device. It has a size and no values."""
 
-    _numbers = itertools.count()
     device = torch.device("cuda")
     is_cuda = True
 
     def __init__(self, nbytes: int = 2**20) -> None:
-        self.nbytes, self.number = nbytes, next(self._numbers)
+        buffers[self] = Buffer(next(_numbers), nbytes)
+
+    @property
+    def nbytes(self) -> int:
+        return buffers[self].nbytes
 
     def numel(self) -> int:
         return self.nbytes // self.element_size()
@@ -42,8 +59,14 @@ class Tensor:
     def clone(self) -> "Tensor":
         copy = Tensor(self.nbytes)
         gpu.launch("make input", 20.0)
-        gpu.touch(copy.number, copy.nbytes)  # what was just written is in the cache
+        gpu.touch(*buffers[copy])  # what was just written is in the cache
         return copy
+
+    def __copy__(self) -> "Tensor":
+        return self  # a shallow copy has the same memory
+
+    def __deepcopy__(self, memo: Any) -> "Tensor":
+        return self.clone()
 
     def cpu(self) -> "Tensor":
         gpu.launch("copy to host", COPY_US)
@@ -71,41 +94,36 @@ class Stream:
 class Event:
     def __init__(self, enable_timing: bool = False, **_: Any) -> None:
         self._enable_timing = enable_timing
-        self._stamp: float | None = None
 
     def record(self, stream: Any = None) -> None:
-        self._stamp = gpu.record_event()
+        _stamps[self] = gpu.record_event()
 
     def query(self) -> bool:
         gpu.host("query", 1.0)
-        return self._stamp is None or self._stamp <= gpu.now
+        return _stamps.get(self, 0.0) <= gpu.now
 
     def synchronize(self) -> None:
-        gpu.wait_until(self._stamp or 0.0)
+        gpu.wait_until(_stamps.get(self, 0.0))
 
     def elapsed_time(self, end: "Event") -> float:
         if not (self._enable_timing and end._enable_timing):
             raise Stop("An event keeps the time only if it is made with `enable_timing=True`.")
-        if self._stamp is None or end._stamp is None:
+        if self not in _stamps or end not in _stamps:
             raise Stop("One of these events was never recorded. Call `record()` on both.")
-        if max(self._stamp, end._stamp) > gpu.now:
+        if max(_stamps[self], _stamps[end]) > gpu.now:
             raise Stop(
                 "The GPU has not reached these events yet, so they hold no time. Synchronize "
                 "before you call `elapsed_time`."
             )
-        return (end._stamp - self._stamp) / 1000
+        return (_stamps[end] - _stamps[self]) / 1000
 
 
 class CUDAGraph:
-    def __init__(self) -> None:
-        self.kernels: list[float] | None = None
-        self._replayed = False
-
     def replay(self) -> None:
-        if self.kernels is None:
+        if self not in _captured:
             raise Stop("This graph has captured nothing. Fill it with `torch.cuda.graph(graph)`.")
-        gpu.replay(self.kernels, first_time=not self._replayed)
-        self._replayed = True
+        gpu.replay(_captured[self], first_time=self not in _replayed)
+        _replayed.add(self)
 
 
 @contextmanager
@@ -115,7 +133,8 @@ def _capture(graph: CUDAGraph, **_: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        graph.kernels, gpu.capturing = kernels, None
+        _captured[graph] = kernels
+        gpu.capturing = None
 
 
 def _not_while_capturing() -> None:

@@ -15,7 +15,7 @@ import torch
 import torch.distributed as dist
 
 from labs.kit.child.outcome import Stop
-from labs.kit.child.worker import learners_line
+from labs.kit.child.worker import learners_line, stands_in_for
 
 # `send`, `recv` and `batch_isend_irecv` all call these two.
 POINT_TO_POINT = {"isend": ("send", "dst"), "irecv": ("recv", "src")}
@@ -36,7 +36,7 @@ class Journal:
     tell: Callable[[str, Any], None]
     strict: bool
     events: list[Event] = field(default_factory=list)
-    unfinished: dict[int, "Request"] = field(default_factory=dict)
+    unfinished: dict[int, Event] = field(default_factory=dict)
     annotate: Callable[[torch.Tensor], Event] | None = None  # adds to the event of each send
     inside_a_call: bool = False
 
@@ -45,34 +45,36 @@ class Journal:
         return self.events[-1]
 
     def require_all_finished(self) -> None:
-        for request in self.unfinished.values() if self.strict else ():
+        for event in self.unfinished.values() if self.strict else ():
             raise Stop(
-                f"The {request.event['kind']} started here is never waited for. Keep what the call "
+                f"The {event['kind']} started here is never waited for. Keep what the call "
                 "returns, and call its `wait()`: until then the transfer may not have happened.",
-                request.event["line"],
+                event["line"],
             )
 
 
 current: Journal | None = None
 
 
-class Request:
-    """Stands for what an asynchronous call returns."""
+def _request(journal: Journal, event: Event, real: Any, land: Callable[[], None]) -> Any:
+    """The learner holds the request, so the journal is not among its attributes."""
+    journal.unfinished[event["id"]] = event
 
-    def __init__(self, journal: Journal, event: Event, real: Any, land: Callable[[], None]) -> None:
-        self.event, self._journal, self._real, self._land = event, journal, real, land
-        journal.unfinished[event["id"]] = self
+    class Request:
+        """Stands for what an asynchronous call returns."""
 
-    def wait(self, *args: Any, **kwargs: Any) -> bool:
-        if self._journal.unfinished.pop(self.event["id"], None):  # gloo hangs on a second wait
-            self._journal.tell("wait", self._journal.note("wait", of=self.event["id"], **_where()))
-            self._real.wait(*args, **kwargs)
-            self._journal.tell("resume", None)
-            self._land()
-        return True
+        def wait(self, *args: Any, **kwargs: Any) -> bool:
+            if journal.unfinished.pop(event["id"], None):  # gloo hangs on a second wait
+                journal.tell("wait", journal.note("wait", of=event["id"], **_where()))
+                real.wait(*args, **kwargs)
+                journal.tell("resume", None)
+                land()
+            return True
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
+        def __getattr__(self, name: str) -> Any:
+            return getattr(real, name)
+
+    return Request()
 
 
 @functools.cache
@@ -90,7 +92,7 @@ def install() -> None:
 def _watched(real: Callable[..., Any], name: str, collective: str | None) -> Callable[..., Any]:
     signature = inspect.signature(real)
 
-    @functools.wraps(real)
+    @stands_in_for(real)
     def call(*args: Any, **kwargs: Any) -> Any:
         journal, given = current, signature.bind(*args, **kwargs).arguments
         if journal is None or journal.inside_a_call or dist.get_rank(given.get("group")) < 0:
@@ -108,7 +110,7 @@ def _watched(real: Callable[..., Any], name: str, collective: str | None) -> Cal
             started = real(**given | ({"async_op": True} if collective else {}))
         finally:
             journal.inside_a_call = False
-        request = Request(journal, event, started, land)
+        request = _request(journal, event, started, land)
         if not blocking:
             return request
         request.wait()

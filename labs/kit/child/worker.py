@@ -3,6 +3,8 @@
 import ast
 import builtins
 import faulthandler
+import functools
+import inspect
 import os
 import signal
 import sys
@@ -64,6 +66,18 @@ def learners_line() -> int | None:
     while frame is not None and frame.f_globals.get("__name__") != MODULE_NAME:
         frame = frame.f_back
     return frame.f_lineno if frame else None
+
+
+def stands_in_for(real: Callable[..., Any]) -> Callable[[Any], Any]:
+    """For harnesses: `functools.wraps`, less the `__wrapped__` that would lead round a count."""
+
+    def rename(counted: Any) -> Any:
+        functools.update_wrapper(counted, real)
+        del counted.__wrapped__
+        counted.__signature__ = inspect.signature(real)
+        return counted
+
+    return rename
 
 
 def _isolate(folder: Path, fds: dict[str, int]) -> None:
