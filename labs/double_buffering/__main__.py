@@ -6,10 +6,9 @@ import typer
 
 from labs.double_buffering import cost
 from labs.double_buffering.cost import Pipeline
+from labs.double_buffering.limits import VMEM_BYTES
 from labs.kit.errors import UsageError, run_command
 from labs.kit.quantities import BYTES, SHARE, TIME, show
-
-VMEM_KIB = 16 * 1024
 
 
 def main(
@@ -23,7 +22,7 @@ def main(
     if rows % 8 or 32768 % rows:
         raise UsageError(f"--rows must be a multiple of 8 that divides 32,768, and {rows} is not.")
     kib = rows // 2
-    if (needed := 2 * slots * kib) > VMEM_KIB:
+    if (needed := 2 * slots * kib) > VMEM_BYTES / 1024:
         raise UsageError(
             f"{2 * slots} buffers of {show(kib * 1024, BYTES)} take {show(needed * 1024, BYTES)}, "
             "and a v4 has 16 MiB of VMEM. Use fewer rows or fewer slots."

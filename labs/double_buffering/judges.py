@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labs.double_buffering import hazards, traces
+from labs.double_buffering import hazards, limits, traces
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 from labs.kit.quantities import BYTES, show
@@ -56,6 +56,7 @@ def own_copies(case: Case, seen: Seen) -> None:
         )
     hazards.require_none(seen)
     _values(case, seen)
+    limits.require_within(seen)
 
 
 def block_specs(case: Case, seen: Seen) -> None:
@@ -63,6 +64,7 @@ def block_specs(case: Case, seen: Seen) -> None:
         raise Mistake("This kernel starts copies of its own. Here, leave them to the `BlockSpec`s.")
     hazards.require_none(seen)
     _values(case, seen)
+    limits.require_within(seen)
 
 
 def _values(case: Case, seen: Seen) -> None:

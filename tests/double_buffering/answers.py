@@ -36,6 +36,14 @@ ANSWERS = {
                 "    store = pltpu.make_async_copy(y_vmem, y_hbm, stored)\n    store.start()\n    store.wait()\n": "    pltpu.sync_copy(x_vmem, y_hbm)\n",
             },
         ),
+        wrong(
+            "a huge spare buffer",
+            {
+                "stored: Ref\n": "stored: Ref, spare: Ref\n",
+                "# stored\n": "# stored\n            pltpu.VMEM((2**15, 128), x.dtype),\n",
+            },
+            "a TPU v4 has 16 MiB",
+        ),
         wrong("never started", {"    store.start()\n": ""}, "This wait can never return"),
         wrong("waits on the semaphore", {"load.wait()": "loaded.wait()"}, "belong to the copy"),
         wrong("starts the buffer", {"store.start()": "y_vmem.start()"}, "belong to the copy"),
@@ -229,6 +237,14 @@ ANSWERS = {
             "jnp.ceil", {"pl.cdiv(x.shape[0], rows)": "jax.numpy.ceil(len(x) / rows).astype(int)"}
         ),
         right("backwards", {"(step, 0)": "(grid[0] - 1 - step, 0)"}),
+        wrong(
+            "half as wide",
+            {
+                "(pl.cdiv(x.shape[0], rows),)": "(pl.cdiv(len(x), rows), 2)",
+                "(rows, 128), lambda step: (step, 0)": "(rows, 64), lambda i, j: (i, j)",
+            },
+            "are 8×64, which a TPU's compiler refuses",
+        ),
         wrong("rows for blocks", {"(step, 0)": "(step * rows, 0)"}, "counts in blocks"),
         wrong(
             "off by one",

@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import choosing, experiments, hopper, native, scale_shift, tpu
+from labs.double_buffering import choosing, experiments, hopper, limits, native, scale_shift, tpu
 from labs.double_buffering.hopper import Plan
+from labs.kit.exercise import Mistake
 from labs.kit.measure.backend import MisleadingBenchmark
 
 T4 = SimpleNamespace(platform="gpu", compute_capability="7.5", device_kind="Tesla T4")
@@ -109,3 +111,21 @@ def test_the_benchmark_refuses_a_kernel_with_one_wrong_entry():
     }
     with pytest.raises(MisleadingBenchmark, match="faulty does not give"):
         experiments.require_right(contenders, experiments.maker(2**16))
+
+
+@pytest.mark.parametrize("block", [(8, 128), (4, 128), (8, 64), (20, 128), (8, 200), (12, 200)])
+def test_the_check_refuses_the_blocks_that_lowering_for_a_tpu_does(block):
+    shape = (20, 200)
+    spec = pl.BlockSpec(block, lambda step: (0, 0))
+    out = jax.ShapeDtypeStruct(shape, np.float32)
+    kernel = pl.pallas_call(tpu.kernel, out, in_specs=[spec], out_specs=spec, grid=(1,))
+    event = {"kind": "block", "source": {"buffer": "x", "box": [[0, side] for side in block]}}
+    seen = {"events": [event], "buffers": {"x": {"space": "hbm", "shape": shape}}}
+    try:
+        lowered(kernel, "tpu", shape)
+    except ValueError as error:
+        assert "divisible by 8 and 128" in str(error)
+        with pytest.raises(Mistake, match="compiler refuses"):
+            limits.require_within(seen)
+    else:
+        limits.require_within(seen)
