@@ -100,9 +100,7 @@ def test_a_hang_that_the_ledger_cannot_see_is_reported(hidden):
         else:
             dist.new_group([0, 1])
 
-    with pytest.raises(
-        RanksFailed, match=r"Deadlock: for 1 seconds.*Rank 0 is in `work`, at line"
-    ):
+    with pytest.raises(RanksFailed, match=r"Deadlock: for 1 seconds.*Rank 0 is in `work`, at line"):
         run_ranks(work, 2, stall_seconds=1)
 
 

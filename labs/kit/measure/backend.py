@@ -59,15 +59,15 @@ def backend_for(inputs: Inputs) -> Backend:
     """The first array decides the framework, so that no other is imported."""
     for value in leaves(inputs):
         frameworks = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-        if "torch" in frameworks and hasattr(value, "nbytes"):  # a module is not an array
+        if "torch" in frameworks and hasattr(type(value), "nbytes"):  # a module is not an array
             from labs.kit.measure.torch_backend import TorchBackend, tensors
 
             platforms = {each.device: each.device.type for each in tensors(inputs)}
             return TorchBackend(_device_to_time(platforms))
-        if frameworks & {"jax", "jaxlib"} and hasattr(value, "nbytes"):
-            from labs.kit.measure.jax_backend import JaxBackend, arrays
+        if frameworks & {"jax", "jaxlib"} and hasattr(type(value), "nbytes"):
+            from labs.kit.measure.jax_backend import JaxBackend, devices_of
 
-            devices = {device for each in arrays(inputs) for device in each.devices()}
+            devices = devices_of(inputs)
             return JaxBackend(_device_to_time({device: device.platform for device in devices}))
     raise TypeError(
         "`make_inputs` must return a tuple with a torch tensor or a JAX array in it, by itself or "

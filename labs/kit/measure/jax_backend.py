@@ -85,8 +85,14 @@ class JaxBackend:
         return sum(float(jnp.where(a == b, 0, jnp.abs(a - b)).mean()) for a, b in pairs)
 
 
-def arrays(nested: Any) -> list[jax.Array]:
-    return [leaf for leaf in jax.tree.leaves(leaves(nested)) if isinstance(leaf, jax.Array)]
+def devices_of(nested: Any) -> set[Any]:
+    arrays = [leaf for leaf in jax.tree.leaves(leaves(nested)) if isinstance(leaf, jax.Array)]
+    if any(array.is_deleted() for array in arrays):
+        raise ValueError(
+            "The function donates an input, and a timing calls it on that input again. Leave out "
+            "`donate_argnums`, or keep the donated state outside `make_inputs`."
+        )
+    return {device for array in arrays for device in array.devices()}
 
 
 def _numbers(output: Any) -> jax.Array:

@@ -112,9 +112,10 @@ class TorchBackend:
         self.wait()
         if self.platform == "gpu":
             self._flush(64)  # holds this stream back, so that work on another one is out of step
-        for buffer, value in zip(buffers, values, strict=True):
-            buffer.detach().copy_(value.detach())
-            buffer.grad = None
+        with torch.no_grad():
+            for buffer, value in zip(buffers, values, strict=True):
+                buffer.copy_(value)
+                buffer.grad = None
         outputs = self._outputs(fn, inputs)
         # Last element first: a kernel still running on another stream has not reached it yet.
         reversed_outputs = [output.flatten().flip(0) for output in outputs]
@@ -149,7 +150,7 @@ def tensors(nested: Any) -> list[torch.Tensor]:
 
 
 def _distance(a: torch.Tensor, b: torch.Tensor) -> float:
-    if not a.is_complex():
+    if not a.is_complex() and a.dtype != torch.float64:
         a = a.float()
         b = b.float()
     # −∞ is how a mask hides a score, and −∞ minus −∞ would be NaN.

@@ -99,10 +99,15 @@ def test_other_sources_of_chance_and_awkward_results_are_timed():
         lambda x: x.masked_fill(x < 0, -torch.inf),
         lambda x: x[x > 0],
         lambda x: 1j * x,
+        lambda x: 1e-60 * x.double(),
         lambda x: Batch(2 * x),
         lambda x: (2 * x).numpy(),
     ):
         assert timed(fn, inputs_on("cpu", 64))
+
+
+def test_a_sparse_input_is_timed():
+    assert timed(torch.matmul, lambda: (torch.randn(4, 4).to_sparse(), torch.randn(4, 8)))
 
 
 def test_a_gradient_left_on_an_input_is_timed():

@@ -109,3 +109,16 @@ def test_a_function_that_draws_its_own_keys_is_timed():
         return x * jax.random.bernoulli(next(keys), 0.5, x.shape)
 
     assert len(methods.host_clock(dropout, make_inputs, 2).seconds) == 2
+
+
+def test_a_donated_input_is_named_and_donated_state_is_timed():
+    add = jax.jit(lambda total, x: total + x, donate_argnums=0)
+    with pytest.raises(ValueError, match="donates an input"):
+        methods.host_clock(add, lambda: make_inputs() + make_inputs())
+    state = list(make_inputs())
+
+    def step(x):
+        state[0] = add(state[0], x)
+        return state[0]
+
+    assert len(methods.host_clock(step, make_inputs, 2).seconds) == 2
