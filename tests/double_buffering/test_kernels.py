@@ -92,7 +92,10 @@ def test_the_hopper_kernel_lowers(plan, rows):
     assert "mosaic_gpu" in lowered(partial(hopper.scale_shift, plan=plan), "cuda", (rows, 128))
 
 
-@pytest.mark.skipif(not hasattr(plgpu, "force_gpu_interpret_mode"), reason="it came with JAX 0.11")
+@pytest.mark.skipif(
+    jax.__version_info__ < (0, 11, 2),
+    reason="the GPU interpreter came with JAX 0.11, and in 0.11.1 fails an assertion of its own",
+)
 @pytest.mark.parametrize(
     ("rows", "plan"),
     [(3, hopper.CHOSEN), (40, Plan(8, 1, 2)), (69, Plan(8, 2, 2)), (69, Plan(8, 6, 2))],
