@@ -13,10 +13,10 @@ from rich.text import Text
 
 from labs.kit import starting
 from labs.kit.desk import Desk
-from labs.kit.errors import BenchmarkFailed, UsageError
+from labs.kit.errors import STOPPED, BenchmarkFailed, UsageError
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.machine import NO_FORK, emulator_obstacle, obstacle
-from labs.kit.report import summary
+from labs.kit.report import progress, summary
 from labs.kit.workfolder import WorkFolder
 
 app = typer.Typer(
@@ -83,8 +83,10 @@ def start(
         for exercise in each.exercises:
             action = "kept " if exercise in kept else "wrote"
             print(f"{action} {work.file(exercise)}  (question: {exercise.question_name})")
+        for warning in progress.about_the_identity(work.history()):
+            print(warning)
     first = _labs(lab)[0]
-    where = "" if folder == WORK else f" --dir {folder}"
+    where = summary.dir_flag(folder.expanduser())
     ask = f"labs predict {first.name} {first.exercises[0].question_name}{where}"
     print(f"Next: labs check {lab}{where}" if solved else f"Next, see the first question: {ask}")
 
@@ -116,7 +118,11 @@ def check(
     for each in _labs(lab):
         work, results = WorkFolder(folder.expanduser(), each), []
         for chosen in each.chosen(exercise):
-            results.append(checking.check(work, chosen))
+            try:
+                results.append(checking.check(work, chosen))
+            except KeyboardInterrupt:
+                print(STOPPED, file=sys.stderr)
+                raise
             text = Text(summary.result_text(results[-1]))
             text.highlight_regex(r"(?m)^ {0,2}✓ \w+", "green")
             text.highlight_regex(r"(?m)^ {0,2}[✗!] \w+", "red")

@@ -5,8 +5,8 @@ import shutil
 import nbclient
 import nbformat
 
-from labs.kit import receipt
-from labs.kit.desk import Desk
+from labs.grading import uploads
+from labs.kit.errors import STOPPED
 from labs.kit.workfolder import WorkFolder
 from labs.timing import LAB
 from tools.project import chapter
@@ -19,7 +19,7 @@ def run_all(notebook, folder):
     return output.data["text/plain"]
 
 
-def test_the_notebook_alone_holds_the_work(tmp_path):
+def test_the_notebook_alone_holds_the_work(tmp_path, monkeypatch):
     notebook = nbformat.read(chapter(LAB), 4)
     wanted = ("setup", "question synchronize", "exercise synchronize", "exercise warm_up")
     notebook.cells = [
@@ -41,6 +41,37 @@ def test_the_notebook_alone_holds_the_work(tmp_path):
     shutil.rmtree(tmp_path / "work")
     assert run_all(notebook, tmp_path) == first
 
-    restored = WorkFolder(tmp_path / "restored", LAB)
-    receipt.restore(receipt.in_notebook(notebook), restored)
-    assert Desk(LAB, restored.root).check().points == 2
+    # A second day, on a new disk: only the set-up and the last cell are run.
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    second_day = nbformat.v4.new_notebook(cells=[notebook.cells[0], notebook.cells[-1]])
+    shutil.rmtree(tmp_path / "work")
+    blind = run_all(second_day, tmp_path)
+    assert "0 of 16 points" in blind and "in an earlier runtime" in blind
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    (upload,) = uploads.find(tmp_path / "mine.ipynb")
+    assert upload.works[0].attempts["synchronize"].claimed == 2
+
+    shutil.rmtree(tmp_path / "work")
+    monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "mine.ipynb"))  # as JupyterLab sets it
+    assert run_all(second_day, tmp_path) == first
+    assert (
+        "notebook: `synchronize`, `warm_up`." in second_day.cells[0].outputs[0].data["text/plain"]
+    )
+
+
+def test_a_deleted_folder_and_the_stop_button_get_no_traceback(tmp_path):
+    endless = "import os, signal\nos.kill({pid}, signal.SIGINT)\nwhile True: pass"
+    sources = [
+        "import os, shutil\nfrom labs import timing as lab\nlab.setup(student='ada')",
+        "shutil.rmtree('work')",
+        "%%writefile work/timing/warm_up.py\nmine = 1",
+        f"open('work/timing/synchronize.py', 'w').write({endless!r}.format(pid=os.getpid()))",
+        "lab.check()",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    resources = {"metadata": {"path": tmp_path}}
+    nbclient.NotebookClient(notebook, resources=resources, allow_errors=True).execute()
+    assert (tmp_path / "work/timing/warm_up.py").read_text() == "mine = 1\n"
+    assert WorkFolder(tmp_path / "work", LAB).identity().student == "ada"
+    left, error = notebook.cells[-1].outputs
+    assert "data-labs-receipt" in left.data["text/html"] and error.traceback == [STOPPED]

@@ -1,24 +1,37 @@
 """Work folders among a list of files: whole ones, one lab's folder, or its files alone."""
 
 import contextlib
+import difflib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
 from labs.grading import work
 from labs.grading.archives import Entry, Unreadable
-from labs.grading.work import SOURCE_BYTES, Work
-from labs.kit import workfolder
+from labs.grading.work import Work
+from labs.kit import events, history, workfolder
+from labs.kit.events import Event
+from labs.kit.exercise import Exercise
 from labs.kit.files import decode, require_format
 from labs.kit.lab import Lab, all_labs
-from labs.kit.workfolder import Event
+from labs.kit.starters import SOURCE_BYTES
+from labs.kit.workfolder import JOURNAL, SETTINGS
 
-JOURNAL, IDENTITY = "journal.jsonl", "folder.json"
 _labs = cache(all_labs)
+
+
+@dataclass(frozen=True)
+class LabFolder:
+    """A folder that holds exercises' files, whatever it is called. Its journal is its own."""
+
+    name: str
+    sources: dict[str, str]  # by filename
+    logged: list[Event]
+    backups: list[Entry]
 
 
 def sorted_out(entries: list[Entry]) -> dict[PurePosixPath, list[Entry]]:
@@ -38,7 +51,7 @@ def sorted_out(entries: list[Entry]) -> dict[PurePosixPath, list[Entry]]:
         path = entry.path
         folder = path.parent.parent if path.parent.name in ("history", "records") else path.parent
         is_scrap = _root(folder) != folder and path.suffix in (".py", ".cu", ".png", ".log")
-        if path.name == IDENTITY and path.parent in roots:
+        if path.name == SETTINGS and path.parent in roots:
             identities.append(entry)
         elif folder in lab_folders and (_is_a_labs_file(path) or folder != path.parent or is_scrap):
             groups[_root(folder)].append(entry)
@@ -58,52 +71,92 @@ def _root(lab_folder: PurePosixPath) -> PurePosixPath:
 
 
 def _is_a_labs_file(path: PurePosixPath) -> bool:
-    return path.name == JOURNAL or _lab_of(path) is not None
+    return path.name == JOURNAL or bool(_labs_with(path.name))
 
 
-def _lab_of(path: PurePosixPath) -> Lab | None:
-    """The lab that has an exercise file of this name, preferring the one that it is filed under."""
-    having = [lab for lab in _labs() if any(e.filename == path.name for e in lab.exercises)]
-    return min(having, key=lambda lab: lab.name != path.parent.name, default=None)
+@cache
+def _labs_with(name: str) -> tuple[Lab, ...]:
+    """Those that have an exercise's file of this name."""
+    return tuple(lab for lab in _labs() if any(each.filename == name for each in lab.exercises))
 
 
 def read(files: list[Entry]) -> Iterator[Work]:
-    events = [
-        event
-        for entry in files
-        if entry.path.name == JOURNAL
-        for event in map(workfolder.parse_event, decode(entry.read()).split("\n"))
-        if event is not None
-    ]
-    # The journal repeats the id beside each prediction, in case folder.json was left behind.
-    identity = next((event for event in reversed(events) if event["kind"] == "predict"), {})
-    for entry in files:
-        if entry.path.name == IDENTITY:
-            with contextlib.suppress(json.JSONDecodeError):
-                identity = json.loads(decode(entry.read()))
-                require_format(identity, workfolder.FORMAT, "The work folder")
+    settings = _settings(files)
+    places = dict.fromkeys(each.path.parent for each in files if _is_a_labs_file(each.path))
+    found: dict[Lab, LabFolder] = {}
+    for folder in (_lab_folder(place, files) for place in places):
+        for lab, part in _by_lab(folder).items():
+            if lab not in found or folder.name == lab.name:
+                found[lab] = part
     for lab in _labs():
-        if ours := [entry for entry in files if _lab_of(entry.path) == lab]:
-            sources = {each.path.name: decode(each.read(4 * SOURCE_BYTES)) for each in ours}
-            yield _work(lab, sources, events, identity, list(_records(lab, files)))
+        if lab in found:
+            yield _work(lab, found[lab], settings, list(_records(lab, files)))
 
 
-def _work(
-    lab: Lab, sources: dict[str, str], events: list[Event], identity: Event, records: list[Any]
-) -> Work:
-    entries = {}
-    for exercise in lab.exercises:
-        source = sources.get(exercise.filename)
-        own = [event for event in events if event["exercise"] == exercise.name]
-        points = workfolder.checked_points(source, own)
-        entries[exercise.name] = {"source": source, "events": own, "points": points}
-    times = [work.time_of(event["time"]) for event in events if event["exercise"] in entries]
-    attempts = work.attempts_in(lab, entries)
-    notes = ["It has no journal, and so no predictions."] if attempts and not times else []
-    time = max(times, default=work.LONG_AGO)
-    return Work(
-        lab.name, work.identity_of(identity), time, attempts, notes, work.devices_in(records)
+def _settings(files: list[Entry]) -> dict[str, Any] | None:
+    """Without them, the journal still says whose work it is."""
+    settings = None
+    for entry in files:
+        if entry.path.name == SETTINGS:
+            with contextlib.suppress(json.JSONDecodeError):
+                settings = json.loads(decode(entry.read()))
+                require_format(settings, workfolder.FORMAT, "The work folder")
+    return settings
+
+
+def _lab_folder(place: PurePosixPath, files: list[Entry]) -> LabFolder:
+    here = {each.path.name: each for each in files if each.path.parent == place}
+    sources = {
+        name: decode(entry.read(4 * SOURCE_BYTES))
+        for name, entry in here.items()
+        if _labs_with(name)
+    }
+    logged = events.in_journal(decode(here[JOURNAL].read())) if JOURNAL in here else []
+    backups = [each for each in files if each.path.parent == place / "history"]
+    return LabFolder(place.name, sources, logged, backups)
+
+
+def _by_lab(folder: LabFolder) -> dict[Lab, LabFolder]:
+    """A filename that two labs have goes to the one that the folder is most like."""
+    owned: dict[Lab, dict[str, str]] = defaultdict(dict)
+    for name, source in folder.sources.items():
+        owner, *others = _labs_with(name)
+        if others:
+            owner = max([owner, *others], key=lambda lab: _likeness(folder, lab))
+        owned[owner][name] = source
+    return {lab: replace(folder, sources=sources) for lab, sources in owned.items()}
+
+
+def _likeness(folder: LabFolder, lab: Lab) -> tuple[float, ...]:
+    """The evidence, strongest first."""
+    questions = {exercise.question_name for exercise in lab.exercises}
+    ours = [exercise for exercise in lab.exercises if exercise.filename in folder.sources]
+    return (
+        sum(e.get("lab") == lab.name or e.get("question") in questions for e in folder.logged),
+        folder.name == lab.name,
+        len(ours),
+        lab.name in folder.name.lower(),
+        sum(_similarity(folder.sources[each.filename], lab.starter(each)) for each in ours),
     )
+
+
+def _similarity(source: str, starter: str) -> float:
+    return difflib.SequenceMatcher(None, source.split(), starter.split()).quick_ratio()
+
+
+def _work(lab: Lab, folder: LabFolder, settings: dict[str, Any] | None, records: list[Any]) -> Work:
+    def backups(exercise: Exercise, sha256: str) -> Iterator[str]:
+        for entry in folder.backups:
+            if workfolder.is_backup(entry.path.name, exercise, sha256):
+                yield decode(entry.read(4 * SOURCE_BYTES))
+
+    names = {None, *(exercise.name for exercise in lab.exercises)}
+    logged = [event for event in folder.logged if event.get("exercise") in names]
+    known = workfolder.history_of(lab, logged, settings)
+    whole = history.with_files(known, lambda each: folder.sources.get(each.filename), backups)
+    notes = ["It has no journal, and so no predictions."] if whole.answers and not logged else []
+    editions = [event["edition"] for event in whole.events if "edition" in event]
+    return work.of(whole, edition=editions[-1] if editions else None, notes=notes, records=records)
 
 
 def _records(lab: Lab, files: list[Entry]) -> Iterator[Any]:

@@ -137,9 +137,10 @@ def _hints(task: Task) -> str:
 
 
 def _setup(source: str, tasks: dict[str, Task], assignment: Assignment) -> str:
+    weights = {name: task.weight for name, task in tasks.items()}
     call = (
         f"lab.setup(\n    student=STUDENT,\n    course={_literal(assignment.course)},\n"
-        f"    exercises={_literal(list(tasks))},\n    edition={_literal(edition())},\n)"
+        f"    exercises={_literal(weights)},\n    edition={_literal(edition())},\n)"
     )
     for pattern, new in (
         (r'REPOSITORY = ".*"', f"REPOSITORY = {_literal(assignment.install)}"),

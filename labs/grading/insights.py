@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from labs.grading.marking import Marked
 from labs.grading.rechecking import KILLED
 from labs.kit import quantities
+from labs.kit.identity import Identity
 from labs.kit.measure import records
 from labs.kit.questions import Derivable, Empirical, mark_derivable, slip_behind
-from labs.kit.workfolder import Identity
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Insights:
         tally = self.predictions[task.column]
         tally.count += 1
         if isinstance(question, Derivable):
-            truth, final = question.answer, work.identity.pose(task.exercise)
+            truth, final = question.answer, attempt.asked_as.pose(task.exercise)
             assert isinstance(final, Derivable)
             right = mark_derivable(question, first["value"], reveal=False)[0]
             tally.right_at_first += right

@@ -24,9 +24,9 @@ from labs.grading.rechecking import DOUBTFUL, Job, failure, recheck
 from labs.grading.sandbox import Isolation, Sandbox
 from labs.kit.child import client, processes
 from labs.kit.edition import edition
+from labs.kit.events import digest
 from labs.kit.lab import find_lab
 from labs.kit.machine import cores
-from labs.kit.workfolder import digest
 
 SPARE_SECONDS = 45.0  # beyond an exercise's own limit, for importing a framework
 MEMORY_BYTES = 4 * 2**30

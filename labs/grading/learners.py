@@ -10,7 +10,7 @@ from typing import NamedTuple
 from labs.grading.accounts import Account
 from labs.grading.uploads import Upload
 from labs.grading.work import Work, line
-from labs.kit.workfolder import digest
+from labs.kit.events import digest
 
 MAX_COMPARED = 5  # of one learner's other uploads of a lab
 
@@ -61,9 +61,13 @@ class Delivery:
         contents = [each.file.name for each in self.filed]
         return digest(json.dumps([self.upload.label, self.upload.problem, contents]))[:20]
 
-    @property
-    def typed_id(self) -> str | None:
-        return next((each.student for each in self.filed if each.student), None)
+    def typed_id(self, labs: list[str]) -> str | None:
+        """Each lab keeps its own id, so one that was set, and worked on last, speaks first."""
+        named = [each for each in self.filed if each.student]
+        best = max(
+            named, key=lambda each: (each.lab in labs, each.is_started, each.time), default=None
+        )
+        return best.student if best else None
 
 
 @dataclass(eq=False)

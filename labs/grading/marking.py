@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from labs.grading import editions
 from labs.grading.assignment import Assignment, Task
 from labs.grading.learners import Filed, Flag, Learner
 from labs.grading.overrides import Override
 from labs.grading.rechecking import DOUBTFUL, KILLED, Job, Verdict
 from labs.grading.tables import number
-from labs.grading.work import LONG_AGO, Work
+from labs.grading.work import Work
 from labs.kit.checking import mark_prediction
+from labs.kit.edition import edition
+from labs.kit.events import LONG_AGO, digest
 from labs.kit.results import Result
-from labs.kit.workfolder import digest
 
 # No exercise needs these, and they are the ways to reach the checker from inside.
 _REACHES_OUT = re.compile(
@@ -125,10 +127,13 @@ def _result(task: Task, work: Work | None, verdict: Verdict | None, reveal: bool
         return result
     if verdict is None:
         return replace(result, note="Not checked: the time for this submission ran out.")
+    predictions = editions.predictions(task, work, verdict.points)
     prediction = mark_prediction(
-        task.lab, task.exercise, work.identity, attempt.predictions, reveal=reveal
+        task.lab, task.exercise, attempt.asked_as, predictions, reveal=reveal
     )
-    result.note, result.source, result.stopped_by = "", attempt.source, verdict.stopped_by
+    result.note = ""
+    result.source = attempt.in_cell if verdict.of_the_cell else attempt.source
+    result.stopped_by = verdict.stopped_by
     result.marks = [prediction, *verdict.marks]
     result.status = "failed" if result.lost else "passed"
     return result
@@ -157,7 +162,13 @@ def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
         attempt = work.attempts.get(name)
         if attempt is None:
             continue
-        if attempt.claimed not in (None, result.points):
+        if other := editions.that_gave_the_point(task, work, result):
+            text = (
+                f"It was done in edition {other} and is graded in {edition()}, which asks other "
+                "questions. A prediction that was right there keeps its point:"
+            )
+            found["other edition", text, True].append(name)
+        if attempt.claimed not in (None, result.points) and result.source in (None, attempt.source):
             points = f"{name} ({attempt.claimed} claimed, {result.points} earned)"
             found["score differs", "The file's own points did not hold for", True].append(points)
         if result.stopped_by in KILLED:
@@ -168,10 +179,11 @@ def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
             found["reaches out", "It upset the checker in", False].append(name)
         if attempt.source is None:
             continue
+        code = attempt.source + (attempt.in_cell or "")
         if each.is_the_published_solution:
             text = "Word for word the published solution, comments included:"
             found["published solution", text, False].append(name)
-        if used := _reaches(attempt.source) - _reaches(task.lab.solution(task.exercise)):
+        if used := _reaches(code) - _reaches(task.lab.solution(task.exercise)):
             text = "It uses what no exercise needs:"
             found["reaches out", text, False].append(f"{name} ({', '.join(sorted(used))})")
     for (kind, text, tell_learner), names in found.items():

@@ -13,7 +13,7 @@ from labs.grading.learners import Learner
 from labs.grading.roster import Roster
 from labs.grading.tables import Lines, Row, number, plain
 from labs.kit.errors import UsageError, unknown
-from labs.kit.workfolder import fold
+from labs.kit.identity import fold
 
 HEADER = ("student", "exercise", "score", "reason")
 EVERYONE = "*"

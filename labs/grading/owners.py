@@ -11,8 +11,8 @@ from labs.grading.roster import Roster
 from labs.grading.tables import plain
 from labs.grading.uploads import Upload
 from labs.grading.work import line
+from labs.kit.identity import fold
 from labs.kit.lab import lab_names
-from labs.kit.workfolder import fold
 
 ANONYMOUS = (
     "Canvas has hidden whose these files are, because the assignment is graded anonymously. Each "
@@ -36,13 +36,13 @@ def identify(
     `known` are the ids that an earlier gradebook had.
     """
     typed = {fold(each.student) for d in deliveries for each in d.filed if each.student}
-    rows = _rows_of_accounts(deliveries, roster, group_column)
+    rows = _rows_of_accounts(deliveries, roster, labs, group_column)
     owned: dict[int | str, list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
         if account := delivery.upload.account:
             owned[rows.get(account.key, account.key)].append(delivery)
         else:
-            owned[_owner_of_a_plain_file(delivery, roster, typed)].append(delivery)
+            owned[_owner_of_a_plain_file(delivery, roster, labs, typed)].append(delivery)
 
     listed = []
     for row, label in enumerate(roster.labels([*typed, *known])):
@@ -68,16 +68,16 @@ def one_learner(deliveries: list[Delivery], labs: list[str]) -> Learner:
 
 
 def _rows_of_accounts(
-    deliveries: list[Delivery], roster: Roster, group_column: str | None
+    deliveries: list[Delivery], roster: Roster, labs: list[str], group_column: str | None
 ) -> dict[str, int]:
     """Each account's row, by its key."""
     accounts = {
         each.upload.account.key: each.upload.account for each in deliveries if each.upload.account
     }
     typed = {
-        each.upload.account.key: each.typed_id
+        each.upload.account.key: student
         for each in deliveries
-        if each.upload.account and each.typed_id
+        if each.upload.account and (student := each.typed_id(labs))
     }
     groups = {plain(row[group_column]): at for at, row in enumerate(roster.rows) if group_column}
     found, teams = {}, {}
@@ -154,8 +154,11 @@ def _names_in(upload: Upload) -> list[str]:
     return [line(name) for name in names if line(name) and not re.fullmatch(common, name.lower())]
 
 
-def _owner_of_a_plain_file(delivery: Delivery, roster: Roster, typed: set[str]) -> int | str:
-    names, student = _names_in(delivery.upload), delivery.typed_id
+def _owner_of_a_plain_file(
+    delivery: Delivery, roster: Roster, labs: list[str], typed: set[str]
+) -> int | str:
+    names = _names_in(delivery.upload)
+    student = delivery.typed_id(labs)
     rows = [roster.find(name, by_row_number=False) for name in names]
     rows += [roster.find(student)] if student else map(roster.find, names)
     if (row := next((each for each in rows if each is not None), None)) is not None:
@@ -181,7 +184,8 @@ def _not_renamed(
         if not delivery.filed:
             return delivery.source == latest.source
         was_named = _names_in(delivery.upload)
-        is_own = any(ids.alike(name, delivery.typed_id or "") for name in was_named)
+        typed = [each.student for each in delivery.filed if each.student]
+        is_own = any(ids.alike(name, student) for name in was_named for student in typed)
         is_back = all(each.file.name in now for each in delivery.filed)
         return is_back and (delivery.source == latest.source or not is_own)
 

@@ -2,19 +2,19 @@
 
 import contextlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from labs.grading.learners import Filed
 from labs.grading.sandbox import Sandbox
-from labs.grading.work import line
+from labs.grading.work import Attempt, line
 from labs.kit.checking import check_code
 from labs.kit.child import client
+from labs.kit.events import digest
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
-from labs.kit.lab import find_lab
+from labs.kit.lab import Lab, find_lab
 from labs.kit.results import Mark
-from labs.kit.workfolder import digest
 
 # The check, or the job around it, was stopped from outside. That says nothing of the learner.
 KILLED = ("killed", "interrupted")
@@ -26,6 +26,11 @@ DOUBTFUL = ("timeout", *KILLED)
 class Verdict:
     marks: list[Mark]  # for values and budget
     stopped_by: str = ""
+    of_the_cell: bool = False  # the notebook's cell did better than what was last checked
+
+    @property
+    def points(self) -> int:
+        return sum(mark.earned for mark in self.marks)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Job:
         for text in self.file.read_text().split("\n") if self.file.exists() else []:
             with contextlib.suppress(ValueError):  # a blank line, or one torn by a kill
                 name, fields = json.loads(text)
-                verdicts[name] = Verdict([Mark(**m) for m in fields["marks"]], fields["stopped_by"])
+                marks = [Mark(**mark) for mark in fields["marks"]]
+                verdicts[name] = Verdict(**fields | {"marks": marks})
         return verdicts
 
     def save(self, exercise: Exercise, verdict: Verdict) -> None:
@@ -69,16 +75,31 @@ def recheck(job: Job, sandbox: Sandbox, secret: str) -> None:
         for exercise in job.exercises:
             # A hash, so that inputs which one exercise gives away say nothing about the others.
             seed = int(digest(f"{secret}/{lab.name}/{exercise.name}"), 16)
-            try:
-                result = check_code(lab, exercise, attempts[exercise.name].source or "", seed)
-                verdict = Verdict(list(map(_cleaned, result.marks)), line(result.stopped_by, 40))
-            except (client.Unavailable, MemoryError, OSError) as error:
-                client.stop_servers()
-                verdict = failure(exercise, "interrupted", line(error, 300) or "Memory ran out.")
-            except Exception:  # the judge was handed something that no harness reports
-                client.stop_servers()
-                verdict = failure(exercise, "nonsense", "The check's report made no sense.")
-            job.save(exercise, verdict)
+            job.save(exercise, _better_verdict(lab, exercise, attempts[exercise.name], seed))
+
+
+def _better_verdict(lab: Lab, exercise: Exercise, attempt: Attempt, seed: int) -> Verdict:
+    """A cell's own receipt may have been wiped, so it counts if it does better."""
+    verdict = _verdict(lab, exercise, attempt.source or "", seed)
+    if attempt.in_cell is None or all(mark.earned for mark in verdict.marks):
+        return verdict
+    other = replace(_verdict(lab, exercise, attempt.in_cell, seed), of_the_cell=True)
+    if other.points > verdict.points:
+        return other
+    is_unsettled = other.stopped_by in DOUBTFUL
+    return replace(verdict, stopped_by=other.stopped_by) if is_unsettled else verdict
+
+
+def _verdict(lab: Lab, exercise: Exercise, source: str, seed: int) -> Verdict:
+    try:
+        result = check_code(lab, exercise, source, seed)
+        return Verdict(list(map(_cleaned, result.marks)), line(result.stopped_by, 40))
+    except (client.Unavailable, MemoryError, OSError) as error:
+        client.stop_servers()
+        return failure(exercise, "interrupted", line(error, 300) or "Memory ran out.")
+    except Exception:  # the judge was handed something that no harness reports
+        client.stop_servers()
+        return failure(exercise, "nonsense", "The check's report made no sense.")
 
 
 def _cleaned(mark: Mark) -> Mark:

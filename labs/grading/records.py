@@ -9,7 +9,7 @@ from labs.grading.marking import Grade
 from labs.grading.overrides import TOTAL
 from labs.grading.roster import Roster
 from labs.grading.tables import number
-from labs.kit.workfolder import fold
+from labs.kit.identity import fold
 
 
 @dataclass(frozen=True)

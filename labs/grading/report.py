@@ -25,6 +25,7 @@ ADVICE = {
     "group": "Name each group's members, with `group` rows in the overrides or with a column of "
     "the roster that `groups` names in the assignment, and grade again.",
     "missing lab": "It counts as 0. Ask for the file, and grade it into this folder: it is added.",
+    "other edition": "Nothing to do, unless you never handed out that edition.",
     "unreadable": "Ask for the file again. A learner with no readable work has a blank, not a 0.",
     "wrong lab": "Ask for the right file.",
     "not on the roster": "Add them to the roster, or rename the file to their id, and grade again.",

@@ -9,7 +9,7 @@ from labs.grading import ids, tables, worksheet
 from labs.grading.accounts import Account
 from labs.grading.tables import Lines, Row, plain
 from labs.kit.errors import UsageError
-from labs.kit.workfolder import fold
+from labs.kit.identity import fold
 
 CANVAS_COLUMNS = (
     *("Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID"),

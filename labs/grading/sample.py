@@ -11,11 +11,12 @@ from labs.grading import tables
 from labs.kit import quantities, starting, submission
 from labs.kit.checking import check_code, mark_prediction
 from labs.kit.errors import UsageError
+from labs.kit.events import digest
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.lab import Lab
 from labs.kit.questions import Derivable
-from labs.kit.workfolder import WorkFolder, digest
+from labs.kit.workfolder import WorkFolder
 
 COURSE = "sample-term"
 FILES = ("submissions.zip", "roster.csv", "assignment.toml")

@@ -16,8 +16,8 @@ from labs.grading.archives import Allowance, Entry, Unreadable
 from labs.grading.work import Work
 from labs.kit import submission
 from labs.kit.errors import UsageError
-from labs.kit.files import decode, require_format
-from labs.kit.lab import all_labs
+from labs.kit.events import time_of
+from labs.kit.files import decode
 
 _NOT_OURS = "It is not a submission, a chapter's notebook or a work folder."
 _NO_WORK = "The zip holds no work."
@@ -142,13 +142,7 @@ def _document(entry: Entry) -> Iterator[Work]:
 
 
 def _submission(fields: dict[str, Any]) -> Iterator[Work]:
-    require_format(fields, submission.FORMAT, "The submission")
-    for lab in all_labs():
-        if contents := fields["labs"].get(lab.name):
-            yield Work(
-                lab.name,
-                work.identity_of(fields),
-                work.time_of(fields.get("time")),
-                work.attempts_in(lab, contents["exercises"]),
-                timed_on=work.devices_in(contents.get("records", [])),
-            )
+    time = time_of(fields.get("time"))
+    for history in submission.read(fields):
+        records = fields["labs"][history.lab.name].get("records", [])
+        yield work.of(history, time=time, edition=fields.get("edition"), records=records)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labs.grading import (
+    editions,
     feedback,
     gradebook,
     gradescope,
@@ -29,6 +30,7 @@ from labs.grading.overrides import TOTAL, Overrides
 from labs.grading.rechecking import Job
 from labs.grading.records import Change, Record
 from labs.grading.roster import Roster
+from labs.kit.edition import edition
 
 NAMED_CHANGES = 10  # the report has them all
 
@@ -51,9 +53,16 @@ def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[st
     """Returns what to tell the instructor."""
     assignment, roster = everyone.assignment, everyone.roster
     grades = [Grade(each, everyone.overrides[each.student]) for each in everyone.people]
-    insights, shared = Insights(), defaultdict(list)
+    insights = Insights()
+    shared = defaultdict(list)
+    other_editions = set()
     for grade in grades:  # one learner's details at a time, however large the class is
         details = _mark(grade, everyone, planned)
+        other_editions |= {
+            editions.that_gave_the_point(each.task, each.work, each.result)
+            for each in details
+            if each.work and each.result.marks
+        }
         if _is_first_of_its_group(grade.learner):
             insights.add(details)
         for fingerprint in marking.fingerprints(details):
@@ -65,6 +74,11 @@ def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[st
     ]
     changes = [change for _, change in compared if change]
     remarks = everyone.remarks + _remarks(grades, roster)
+    remarks += [
+        f"Some work was done in edition {other}, whose questions differ from those of {edition()}. "
+        "A prediction that was right there has kept its point."
+        for other in sorted(filter(None, other_editions))
+    ]
 
     # The ledger goes first: a run that is stopped after this has lost no upload and no grade.
     deliveries = [each for learner in everyone.people for each in learner.deliveries]

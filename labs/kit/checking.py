@@ -1,7 +1,5 @@
 """The one path for checking: run a file in a child process, and judge what comes back."""
 
-import ast
-import re
 import zlib
 from functools import partial
 from pathlib import Path
@@ -10,54 +8,91 @@ import numpy as np
 
 from labs.kit import machine
 from labs.kit.child import client
-from labs.kit.child.cuda.sources import without_comments
-from labs.kit.child.outcome import Outcome
+from labs.kit.child.outcome import KILLED, Outcome
+from labs.kit.edition import edition
+from labs.kit.events import Event, digest
 from labs.kit.exercise import Case, Exercise, Mistake
+from labs.kit.history import History
+from labs.kit.identity import Identity
 from labs.kit.lab import Lab
 from labs.kit.measure import records
 from labs.kit.python_slips import caret_for_a_power
-from labs.kit.questions import Derivable, mark_derivable, mark_empirical
+from labs.kit.questions import Derivable, is_right, mark_derivable, mark_empirical
 from labs.kit.results import Mark, Result
-from labs.kit.workfolder import Event, Identity, WorkFolder, digest
+from labs.kit.starters import is_starter
+from labs.kit.workfolder import WorkFolder
 
 CHECK_SEED = 0
 
 
-def check(work: WorkFolder, exercise: Exercise, seed: int = CHECK_SEED) -> Result:
-    """Grade one exercise as it stands in the work folder, and note that in the journal."""
-    source = work.source(exercise)
+def check(work: WorkFolder, exercise: Exercise, source: str | None = None) -> Result:
+    """Grade an exercise's file, or else `source`, and note that in the journal."""
+    source = source or work.source(exercise)
     if source is not None:
         work.back_up(exercise, source)
     try:
-        result = _grade(work, exercise, source, seed)
+        result = _grade(work, exercise, source)
     except client.Unavailable as obstacle:
         result = Result(work.lab.name, exercise, "unavailable", str(obstacle), source)
-    if predictions := work.events(exercise, "predict"):
+    if predictions := work.history().predictions(exercise):
         result.first_prediction = predictions[0]["typed"]
         result.latest_prediction = predictions[-1]["typed"]
     if result.marks and source is not None:
-        work.log("check", exercise, sha256=digest(source), points=result.points)
+        code_points: int | None = result.points - result.marks[0].earned
+        if result.stopped_by == "timeout":
+            code_points = None  # on a quieter machine the same code may finish
+        _log(work, exercise, source, result.points, code_points)
     return result
 
 
-def _grade(work: WorkFolder, exercise: Exercise, source: str | None, seed: int) -> Result:
+def _log(
+    work: WorkFolder, exercise: Exercise, source: str, points: int, code_points: int | None
+) -> None:
+    found = {"points": points, "code_points": code_points, "edition": edition()}
+    work.log("check", exercise, sha256=digest(source), **found)
+
+
+def check_what_changed(work: WorkFolder) -> History:
+    """The lab's history, with every answer's points as they are now."""
+    known = work.history_with_code(work.lab.exercises)
+    for exercise in work.lab.exercises:
+        answer = known.answers.get(exercise.name)
+        if answer is None:
+            continue
+        last = (known.of(exercise, "check") or [{}])[-1]
+        is_same = last.get("sha256") == digest(answer.source) and last.get("edition") == edition()
+        if not is_same or last.get("code_points") is None:
+            check(work, exercise, answer.source)
+        elif answer.points is None:  # only the prediction, or whose numbers it has
+            points = last["code_points"] + _mark_own_prediction(work, exercise).earned
+            _log(work, exercise, answer.source, points, last["code_points"])
+    return work.history_with_code(work.lab.exercises)
+
+
+def _grade(work: WorkFolder, exercise: Exercise, source: str | None) -> Result:
     lab = work.lab
     if obstacle := machine.obstacle(lab):
         raise client.Unavailable(obstacle)
     if source is None or is_starter(lab, exercise, source):
         note = _not_attempted(work, exercise, source)
         return Result(lab.name, exercise, "not_attempted", note, source)
-    result = check_code(lab, exercise, source, seed)
+    result = check_code(lab, exercise, source)
+    if result.stopped_by == "killed":
+        raise client.Unavailable(KILLED)
     could_run = result.marks[0].earned and lab.runs_on_device and exercise.has_kernel
     if could_run and machine.has_accelerator(lab):
         result.device = _run_on_device(lab, exercise, source)
-    identity, predictions = work.identity(), work.events(exercise, "predict")
-    reveal = identity.course is None
-    result.marks.insert(
-        0, mark_prediction(lab, exercise, identity, predictions, work.records, reveal)
-    )
+    result.marks.insert(0, _mark_own_prediction(work, exercise))
     result.status = "failed" if result.lost else "passed"
     return result
+
+
+def _mark_own_prediction(work: WorkFolder, exercise: Exercise) -> Mark:
+    known = work.history()
+    predictions = known.predictions(exercise)
+    reveal = known.identity.course is None
+    identity = known.asked_as(exercise)
+    return mark_prediction(work.lab, exercise, identity, predictions, work.records, reveal)
 
 
 def check_code(lab: Lab, exercise: Exercise, source: str, seed: int = CHECK_SEED) -> Result:
@@ -149,8 +184,13 @@ def mark_prediction(
     first, latest = predictions[0], predictions[-1]
     if isinstance(question, Derivable):
         earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"])
-        asked = Identity(latest.get("student"), latest.get("course")).pose(exercise)
-        if not earned and asked.text != question.text:
+        if other := edition_that_asked(exercise, identity, latest):
+            earned = True
+            text = (
+                f"{latest['typed']} was right in edition {other}, and keeps its point. "
+                f"The question is different in this edition, {edition()}."
+            )
+        elif not earned and Identity.of(latest).pose(exercise).text != question.text:
             text = f"Your id or course seed has changed since you predicted. Now: {question.text}"
     else:
         runs = records.book_and_own(lab.folder, own_records, question.part)
@@ -158,6 +198,15 @@ def mark_prediction(
     if first["value"] != latest["value"]:
         text += f" Your first prediction was {first['typed']}."
     return Mark("prediction", earned, text)
+
+
+def edition_that_asked(exercise: Exercise, identity: Identity, prediction: Event) -> str | None:
+    """The edition in which this prediction was right, if it is not right in this one."""
+    if not prediction.get("right") or prediction.get("edition") in (None, edition()):
+        return None
+    has_same_numbers = Identity.of(prediction).seed == identity.seed
+    is_right_here = is_right(identity.pose(exercise), prediction["value"])
+    return prediction["edition"] if has_same_numbers and not is_right_here else None
 
 
 def _run_on_device(lab: Lab, exercise: Exercise, source: str) -> str:
@@ -170,18 +219,11 @@ def _run_on_device(lab: Lab, exercise: Exercise, source: str) -> str:
 
 def _not_attempted(work: WorkFolder, exercise: Exercise, source: str | None) -> str:
     note = work.no_file(exercise) if source is None else "Still the starter."
-    if backups := work.backups(exercise):
+    backups = work.backups(exercise)
+    if checked := work.history_with_code(()).source(exercise):
+        kept = work.backups(exercise, digest(checked))[-1]
+        note += f" The version that you last checked still counts, and is safe in {kept}."
+        backups = backups[backups.index(kept) + 1 :]
+    if backups:
         note += f" Your last version is safe in {backups[-1]}."
     return note
-
-
-def is_starter(lab: Lab, exercise: Exercise, source: str) -> bool:
-    """True if only comments and layout differ."""
-    starter = lab.starter(exercise)
-    if exercise.suffix == ".cu":
-        ours, theirs = (re.findall(r"\w+|\S", without_comments(x)) for x in (starter, source))
-        return ours == theirs
-    try:
-        return ast.dump(ast.parse(source)) == ast.dump(ast.parse(starter))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return source.split() == starter.split()

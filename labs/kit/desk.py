@@ -3,19 +3,22 @@
 Whatever needs NumPy is imported where it is used, so that listing the labs stays quick.
 """
 
+import contextlib
 import importlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from labs.kit import receipt, runtime, starting
 from labs.kit.child.environment import keep_jax_on_cpu
 from labs.kit.edition import require_edition
-from labs.kit.errors import UsageError, unknown
+from labs.kit.errors import Interrupted, UsageError, unknown
 from labs.kit.exercise import HINT_TITLES, Exercise
+from labs.kit.keeping import Keeper
 from labs.kit.lab import Lab, find_lab
 from labs.kit.measure import records
+from labs.kit.report import progress
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.summary import Report
 from labs.kit.workfolder import WorkFolder
@@ -23,10 +26,14 @@ from labs.kit.workfolder import WorkFolder
 
 class Desk:
     def __init__(self, lab: Lab, dir: str | Path = "work") -> None:
-        self._work = WorkFolder(Path(dir).expanduser(), lab)
-        self._assigned: list[Exercise] | None = None
+        self._keeper = Keeper(WorkFolder(Path(dir).expanduser(), lab))
+        self._assigned: list[Exercise] = []
         if notebook() is not None:
             keep_jax_on_cpu()
+
+    @property
+    def _work(self) -> WorkFolder:
+        return self._keeper.work
 
     def setup(
         self,
@@ -34,83 +41,100 @@ class Desk:
         course: str | None = None,
         dir: str | Path | None = None,
         *,
-        exercises: Sequence[str] | None = None,
+        exercises: Sequence[str] | Mapping[str, float] | None = None,
         edition: str | None = None,
     ) -> Output:
-        """Install what is missing and write the starters. Existing work is kept and backed up.
+        """Install what is missing, and write the starters or bring back this notebook's work.
 
-        An assignment's notebook also names its exercises, and the edition that it was made for.
+        An assignment's notebook also gives its exercises' weights, and the edition that it needs.
         """
         if edition is not None:
             require_edition(edition)
-        self._assigned = (
-            [self._work.lab.exercise(name) for name in exercises] if exercises else None
-        )
+        lab = self._work.lab
+        self._assigned = [lab.exercise(name) for name in exercises or ()]
+        weights = {
+            each.name: exercises[name] if isinstance(exercises, Mapping) else each.max_points
+            for name, each in zip(exercises or (), self._assigned, strict=True)
+        }
         if dir is not None:
-            self._work = WorkFolder(Path(dir).expanduser(), self._work.lab)
-        notes = runtime.prepare(self._work.lab)
-        starting.start(self._work, student, course)
-        if student := self._work.identity().student:
+            self._keeper.work = WorkFolder(Path(dir).expanduser(), lab)
+        notes = runtime.prepare(lab)
+        notes += self._keeper.set_up(student, course, weights)
+        known = self._work.history()
+        if known.identity.student:
             notes.append(
-                f"The questions for {student} have numbers of their own, not the book's. Run "
-                "each `predict` cell as it is to see yours."
+                f"The questions for {known.identity.student} have numbers of their own, not the "
+                "book's. Run each `predict` cell as it is to see yours."
             )
-        notes += self._missing_id()
+        notes += progress.about_the_identity(known)
         notes.append("For each exercise: predict, change the TODO lines, run the cell, and check.")
-        return Output("\n".join(notes)).show()
+        return self._show(notes)
 
     def predict(self, question: str, value: object = None) -> Output:
         """Save a prediction, such as "12 MiB" or "80%". Without one, show the question."""
         exercise = self._work.lab.exercise_asking(question)
+        self._keeper.reopen()
+        known = self._work.history()
         if value is not None and value is not ... and str(value).strip() not in ("", "?", "..."):
             saved_as = starting.predict(self._work, exercise, value)
-            return Output("\n".join([saved_as, *self._missing_id()])).show()
-        posed = self._work.identity().pose(exercise)
+            return self._show([saved_as, *progress.missing_id(known)])
+        posed = known.identity.pose(exercise)
         ask = f'Answer with {posed.unit.name}, written like "{posed.unit.example}".'
-        if saved := self._work.events(exercise, "predict"):
+        if saved := known.predictions(exercise):
             ask += f" Your prediction so far is {saved[-1]['typed']}."
-        return Output("\n".join([posed.text, ask, *self._missing_id()])).show()
+        return self._show([posed.text, ask, *progress.missing_id(known)])
 
     def check(self, exercise: str | None = None) -> Report:
         """Check one exercise, or the whole lab."""
         from labs.kit import checking
 
-        chosen = self._assigned if exercise is None else None
-        results = [
-            checking.check(self._work, each) for each in chosen or self._work.lab.chosen(exercise)
-        ]
-        return Report(self._work, results, receipt.embed(self._work, results)).show()
+        chosen = self._work.lab.chosen(exercise)
+        if exercise is None and self._assigned:
+            chosen = tuple(self._assigned)
+        with self._interruptible():
+            self._keeper.reopen()
+            results = [checking.check(self._work, each) for each in chosen]
+        left = receipt.embed(self._work.history_with_code(chosen))
+        return Report(self._work, results, left, self._keeper.may_have_lost_work).show()
 
     def submit(self, out: str | Path | None = None) -> Output:
         """Write the file to hand in, with every lab in the work folder. Colab downloads it."""
         from labs.kit import submission
 
-        path, summary = submission.write(self._work.root, out)
-        shown = Output(summary).show()
+        with self._interruptible():
+            notes = self._keeper.catch_up()
+            path, summary = submission.write(self._work.root, out)
+        shown = self._show([*notes, summary], self._work.lab.exercises)
         runtime.offer_download(path)
         return shown
 
     def hint(self, exercise: str) -> Output:
         """The next of three hints, after those that you have seen."""
         chosen = self._work.lab.exercise(exercise)
+        self._keeper.reopen()
         seen = len(self._work.events(chosen, "hint"))
         if seen < len(chosen.hints):
             self._work.log("hint", chosen)
         hints = list(enumerate(zip(HINT_TITLES, chosen.hints, strict=True), 1))[: seen + 1]
-        lines = [f"Hint {number} of 3, {title}: {text}" for number, (title, text) in hints]
-        return Output("\n".join(lines)).show()
+        return self._show(
+            [f"Hint {number} of 3, {title}: {text}" for number, (title, text) in hints]
+        )
 
     def debug(self, exercise: str) -> Output:
         """The smallest failing case again, with its inputs and the full traceback."""
         from labs.kit.report.debugging import debug
 
-        return debug(self._work, self._work.lab.exercise(exercise)).show()
+        with self._interruptible():
+            self._keeper.reopen()
+            return debug(self._work, self._work.lab.exercise(exercise)).show()
 
     def walkthrough(self, exercise: str) -> Output:
         """The hints, a wrong answer's diagnosis and the worked answer, all folded."""
         from labs.kit.report.walkthrough import walkthrough
 
-        return walkthrough(self._work, self._work.lab.exercise(exercise)).show()
+        with self._interruptible():
+            self._keeper.reopen()
+            return walkthrough(self._work, self._work.lab.exercise(exercise)).show()
 
     def answer(self, exercise: str, lab: str | None = None) -> ModuleType:
         """An exercise's code, to call here: yours if it passes, or else the worked answer.
@@ -176,14 +200,18 @@ class Desk:
         """A run that had to skip everything has nothing to draw."""
         return [run for run in records.book_and_own(self._work.lab.folder, own, part) if run.series]
 
-    def _missing_id(self) -> list[str]:
-        identity = self._work.identity()
-        if identity.course is None or identity.student is not None:
-            return []
-        how = "Write it after `STUDENT =` in the first cell, and run that cell again."
-        if notebook() is None:
-            how = f"Give it with `labs start {self._work.lab.name} --student ID`."
-        return [f"You have not given your id, and the questions' numbers depend on it. {how}"]
+    def _show(self, lines: list[str], present: Sequence[Exercise] = ()) -> Output:
+        left = receipt.embed(self._work.history_with_code(present))
+        return Output("\n".join(lines), receipt=left).show()
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if notebook() is not None:
+                self._show([])  # the cell's old receipt has already been wiped
+            raise Interrupted from None
 
     def _module(self, name: str) -> ModuleType:
         return importlib.import_module(f"{self._work.lab.package}.{name}")

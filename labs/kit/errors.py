@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 
+STOPPED = "Stopped before it had finished. Your work is safe: run it again when you are ready."
+
 
 class UsageError(ValueError):
     """Shown as its message alone: a traceback through the kit would only be noise."""
@@ -17,6 +19,13 @@ class UsageError(ValueError):
 
 class BenchmarkFailed(UsageError):
     """A benchmark stopped, for instance because a result was wrong."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, or a notebook's stop button. It still stops "Run all", but with no traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [STOPPED]
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:

@@ -1,12 +1,13 @@
 """Read a number as people type it, and write one as people read it."""
 
-import math
 import re
 import unicodedata
 from dataclasses import dataclass
 from numbers import Real
 
 from labs.kit.errors import UsageError
+
+LARGEST = 1e300  # anything more is as good as infinite, and would overflow a chart
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def read(typed: object, unit: Unit) -> float:
     except (ValueError, ZeroDivisionError):
         raise _unreadable(typed, unit) from None
     value = number * _worth(typed, number, suffix, unit)
-    if not math.isfinite(value) or value < 0:
+    if not 0 <= value < LARGEST:
         raise UsageError(f"{typed!r} cannot be {unit.name}: it must be finite and not negative.")
     return value
 

@@ -62,16 +62,22 @@ def agrees(value: float, answer: float, unit: Unit) -> bool:
     return math.isclose(value, answer, rel_tol=0.01)
 
 
+def is_right(question: Question, value: float) -> bool:
+    if isinstance(question, Empirical):
+        return True
+    # A known slip can be within rounding of the answer, and is still the slip.
+    nearer_a_slip = any(
+        abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.slips
+    )
+    return agrees(value, question.answer, question.unit) and not nearer_a_slip
+
+
 def mark_derivable(
     question: Derivable, value: float, reveal: bool, typed: str = ""
 ) -> tuple[bool, str]:
     """Whether the value is right, and what to say. Without `reveal`, a miss keeps the answer."""
     said = echo(typed, value, question.unit)
-    # A known slip can be within rounding of the answer, and is still the slip.
-    nearer_a_slip = any(
-        abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.slips
-    )
-    if agrees(value, question.answer, question.unit) and not nearer_a_slip:
+    if is_right(question, value):
         return True, f"{said} is right. {question.working}"
     why = slip_behind(question, value)
     parts = [f"{said} is not right.", why, question.working if reveal else ""]

@@ -1,60 +1,119 @@
-"""Filling a work folder: its files, and the learner's predictions."""
+"""Setting a lab up in a work folder, and saving the learner's predictions."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from labs.kit import machine, quantities
+from labs.kit import history, machine, quantities
+from labs.kit.edition import edition
 from labs.kit.errors import UsageError
+from labs.kit.events import Event, text_of
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
-from labs.kit.questions import Derivable
-from labs.kit.workfolder import Identity, WorkFolder
+from labs.kit.identity import MAX_LENGTH, Identity
+from labs.kit.lab import all_labs
+from labs.kit.questions import Derivable, is_right
+from labs.kit.workfolder import WorkFolder
 
 
 def start(
-    work: WorkFolder, student: str | None = None, course: str | None = None, solved: bool = False
+    work: WorkFolder,
+    student: str | None = None,
+    course: str | None = None,
+    solved: bool = False,
+    *,
+    assigned: dict[str, float] | None = None,
+    from_notebook: bool = False,
 ) -> list[Exercise]:
     """Write each file that holds no work yet, and return the exercises whose files were kept.
 
-    A `student` or `course` of None leaves the folder's own in place, and "" clears it.
+    A `student` or `course` of None leaves the lab's own in place, and "" clears it. No other lab
+    that has been started is affected.
     """
-    old = work.identity()
-    identity = Identity(_updated(old.student, student), _updated(old.course, course))
-    if solved and identity.course is not None:
+    given = {"student": student, "course": course}
+    given = {name: _checked(name, value) for name, value in given.items() if value is not None}
+    setup = _setup(work, given, from_notebook)
+    default = _default(work, given, from_notebook)
+    if solved and (setup.get("course") or default.course):
         raise UsageError("The worked answers are not written into a folder with a course seed.")
-    work.set_identity(identity)
-    kept = []
-    for exercise in work.lab.exercises:
-        starter, existing = work.lab.starter(exercise), work.source(exercise)
-        wanted = work.lab.solution(exercise) if solved else starter
-        if existing is None or existing == starter != wanted:
-            write_whole(work.file(exercise), wanted)
-        else:
-            work.back_up(exercise, existing)  # "Run all" is about to write over it
-            kept.append(exercise)
-        if solved and not work.events(exercise, "predict"):
-            question = identity.pose(exercise)
-            answer = question.answer if isinstance(question, Derivable) else question.model
-            predict(work, exercise, quantities.show(answer, question.unit))
-    return kept
+    _set_default(work, default)
+    last = work.history().start
+    if weights := assigned or last.get("assigned"):
+        setup["assigned"] = weights
+    if setup != {name: last[name] for name in last.keys() - {"kind", "lab", "time"}}:
+        work.log("start", **setup)
+    return [exercise for exercise in work.lab.exercises if _keep_or_write(work, exercise, solved)]
 
 
-def _updated(old: str | None, new: str | None) -> str | None:
-    return old if new is None else str(new).strip() or None
+def _checked(name: str, value: object) -> str | None:
+    if len(str(value)) > MAX_LENGTH:
+        raise UsageError(f"`{name}` can be up to {MAX_LENGTH} characters long.")
+    return text_of(str(value))
+
+
+def _setup(work: WorkFolder, given: Event, from_notebook: bool) -> Event:
+    """What is known of the id and the seed. Where nothing is, earlier predictions will decide."""
+    old = work.history()
+    setup = {
+        name: value
+        for name, value in asdict(old.identity).items()
+        if value is not None or (name in old.start and not old.start.get("whole_folder"))
+    }
+    if from_notebook and "student" in given and not work.path.exists():
+        setup = {}  # a set-up cell must ask the same questions on every disk
+    setup |= given
+    if from_notebook and given.get("student", True) is None:
+        del setup["student"]  # every chapter comes with STUDENT = "", which is no wish to clear it
+    return setup
+
+
+def _default(work: WorkFolder, given: Event, from_notebook: bool) -> Identity:
+    """What the next lab that is started in this folder gets."""
+    settings = work.settings() or {}
+    old = Identity(text_of(settings.get("student")), text_of(settings.get("course")))
+    changes = {name: value for name, value in given.items() if value or not from_notebook}
+    return replace(old, **changes)
+
+
+def _set_default(work: WorkFolder, default: Identity) -> None:
+    """A lab that has leant on the folder's id and seed takes a copy of them first."""
+    start = history.folder_wide_start(work.settings() or {})
+    for folder in (WorkFolder(work.root, lab) for lab in all_labs()):
+        if folder.path.is_dir() and not any(event["kind"] == "start" for event in folder.logged()):
+            folder.append([start | {"lab": folder.lab.name}])
+    work.set_default(default)
+
+
+def _keep_or_write(work: WorkFolder, exercise: Exercise, solved: bool) -> bool:
+    starter = work.lab.starter(exercise)
+    wanted = work.lab.solution(exercise) if solved else starter
+    existing = work.source(exercise)
+    if solved and not work.events(exercise, "predict"):
+        question = work.identity().pose(exercise)
+        answer = question.answer if isinstance(question, Derivable) else question.model
+        predict(work, exercise, quantities.show(answer, question.unit))
+    if existing is None or existing == starter != wanted:
+        write_whole(work.file(exercise), wanted)
+        return False
+    work.back_up(exercise, existing)  # "Run all" is about to write over it
+    return True
 
 
 def predict(work: WorkFolder, exercise: Exercise, typed: object) -> str:
     """Save a prediction, and say how it was read."""
-    identity = work.identity()
-    unit = identity.pose(exercise).unit
-    value = quantities.read(typed, unit)
-    earlier, substance = work.events(exercise, "predict"), {"value": value, **asdict(identity)}
+    known = work.history()
+    question = known.identity.pose(exercise)
+    value = quantities.read(typed, question.unit)
+    earlier = known.predictions(exercise)
+    substance = {"value": value, **asdict(known.identity)}
     if not earlier or not substance.items() <= earlier[-1].items():  # "Run all" repeats them
-        work.log(
-            "predict", exercise, question=exercise.question_name, typed=str(typed), **substance
-        )
-    message = f"Saved: `{exercise.question_name}` = {quantities.echo(str(typed), value, unit)}."
-    if earlier and earlier[0]["value"] != value:
-        message += f" Your first prediction, {earlier[0]['typed']}, is kept beside it."
+        # With these, a later edition that changes the question can still give the point.
+        marked = {"right": is_right(question, value), "edition": edition()}
+        asked = {"question": exercise.question_name, "typed": str(typed)}
+        work.log("predict", exercise, **asked, **substance, **marked)
+    said = quantities.echo(str(typed), value, question.unit)
+    message = f"Saved: `{exercise.question_name}` = {said}."
+    first = work.history().predictions(exercise)[0]
+    if first["value"] != value:
+        message += f" Your first prediction, {first['typed']}, is kept beside it."
     return message
 
 

@@ -1,21 +1,26 @@
 """The one file that a learner hands in."""
 
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from labs.kit import checking
+from labs.kit import checking, history
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.exercise import Exercise
-from labs.kit.files import read_text, write_whole
+from labs.kit.events import now
+from labs.kit.files import keep_aside, read_text, require_format, write_whole
+from labs.kit.history import History
+from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
 from labs.kit.measure import records
-from labs.kit.workfolder import WorkFolder, checked_points, now
+from labs.kit.report import progress
+from labs.kit.workfolder import WorkFolder
 
-FORMAT = 1
+FORMAT = 2
 KIND = "predict-then-measure submission"
 
 
@@ -24,18 +29,37 @@ def write(root: Path, out: str | Path | None) -> tuple[Path, str]:
     folders = [WorkFolder(root, lab) for lab in all_labs() if (root / lab.name).is_dir()]
     if not folders:
         raise UsageError(f"There is no work in {root}. Name your work folder with --dir.")
-    identity = folders[0].identity()
+    latest_first = sorted((work.history() for work in folders), key=lambda each: each.time)[::-1]
+    identities = [each.identity for each in latest_first if each.identity.student]
+    identity = identities[0] if identities else Identity()
     name = re.sub(r"[^\w.@-]+", "_", identity.student or "submission")
     path = Path(f"{name}.json" if out is None else out).expanduser()
     _refuse_to_replace_other_files(path)
-    labs = {work.lab.name: _contents(work) for work in folders}
+
+    histories = [checking.check_what_changed(work) for work in folders]
+    lines = [line for each in histories for line in progress.before_handing_in(each)]
+    if _holds_more(path, histories):
+        kept = keep_aside(path)
+        lines.append(f"The {path.name} that was there had more points. It is now {kept.name}.")
+    labs = {
+        work.lab.name: each.as_json() | {"records": _newest_records(work)}
+        for work, each in zip(folders, histories, strict=True)
+    }
     fields = {"format": FORMAT, "kind": KIND, "edition": edition(), "time": now()}
     write_whole(path, json.dumps(fields | asdict(identity) | {"labs": labs}, indent=1) + "\n")
-
-    lines = [_progress(work, labs[work.lab.name]["exercises"]) for work in folders]
     if identity.student is None:
         lines.append("You have not given an id, so your instructor will go by the file's name.")
+    elif not all(identity.is_student(each.student) for each in identities):
+        ids = (f"{each.lab.name} has {each.identity.student or 'none'}" for each in histories)
+        lines.append(f"The labs have different ids, and each keeps its own: {', '.join(ids)}.")
     return path, "\n".join([*lines, f"Wrote {path}. Hand in that file."])
+
+
+def read(fields: dict[str, Any]) -> Iterator[History]:
+    require_format(fields, FORMAT, "The submission")
+    for lab in all_labs():
+        if contents := fields["labs"].get(lab.name):
+            yield history.from_json(lab, contents, fields)
 
 
 def _refuse_to_replace_other_files(path: Path) -> None:
@@ -45,27 +69,16 @@ def _refuse_to_replace_other_files(path: Path) -> None:
         raise UsageError(f"{path} exists and is not a submission. Choose another name.")
 
 
-def _contents(work: WorkFolder) -> dict[str, Any]:
+def _holds_more(path: Path, histories: list[History]) -> bool:
+    """Whether a submission that is already there did better in some lab."""
+    points = {each.lab: progress.points(each) for each in histories}
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        earlier = read(json.loads(read_text(path)))
+        return any(progress.points(each) > points.get(each.lab, 0) for each in earlier)
+    return False
+
+
+def _newest_records(work: WorkFolder) -> list[dict[str, Any]]:
     parts = {path.name.split("-")[1] for path in work.records.glob(f"{work.lab.name}-*-*.json")}
     newest = [records.newest(work.records, work.lab.name, part) for part in sorted(parts)]
-    return {
-        "exercises": {each.name: _exercise(work, each) for each in work.lab.exercises},
-        "records": [record.as_json() for record in newest if record is not None],
-    }
-
-
-def _exercise(work: WorkFolder, exercise: Exercise) -> dict[str, Any]:
-    source = work.source(exercise)
-    points = checked_points(source, work.events(exercise))
-    if points is None:
-        result = checking.check(work, exercise)
-        points = None if result.status == "unavailable" else result.points
-    return {"source": source, "events": work.events(exercise), "points": points}
-
-
-def _progress(work: WorkFolder, exercises: dict[str, dict[str, Any]]) -> str:
-    points = [entry["points"] for entry in exercises.values()]
-    if None in points:
-        return f"{work.lab.name}: your files are included, but could not be checked here."
-    total = sum(exercise.max_points for exercise in work.lab.exercises)
-    return f"{work.lab.name}: {sum(points)} of the lab's {total} points by `check()`."
+    return [record.as_json() for record in newest if record is not None]

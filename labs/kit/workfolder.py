@@ -1,49 +1,32 @@
 """A learner's work on disk.
 
-work/folder.json             the format number, the learner's id and the course seed
+work/folder.json             the format number, and the id and seed that a new lab starts with
 work/LAB/EXERCISE.py         the files that they edit
-work/LAB/journal.jsonl       predictions, hints and checks in order; only ever appended to
+work/LAB/journal.jsonl       set-ups, predictions, hints and checks; only ever appended to
 work/LAB/history/            every version of a file that the kit has seen
 work/LAB/records/            their own benchmark runs
 """
 
-import hashlib
 import json
 import os
-import unicodedata
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from labs.kit import events, history
 from labs.kit.errors import UsageError
+from labs.kit.events import Event, digest, now
 from labs.kit.exercise import Exercise
 from labs.kit.files import read_text, require_format, write_whole
+from labs.kit.history import History
+from labs.kit.identity import Identity
 from labs.kit.lab import Lab
-from labs.kit.questions import Draw, Question
 
-FORMAT = 1
-Event = dict[str, Any]
-_FIELDS = {"predict": {"question", "typed", "value"}, "hint": set(), "check": {"sha256"}}
-
-
-@dataclass(frozen=True)
-class Identity:
-    """Whose numbers the questions have. With no student they are the book's."""
-
-    student: str | None = None
-    course: str | None = None
-
-    def pose(self, exercise: Exercise) -> Question:
-        if self.student is None:
-            return exercise.question(Draw())
-        seed = f"{self.course or ''}/{fold(self.student)}/{exercise.question_name}"
-        return exercise.question(Draw(seed))
-
-
-def fold(student: str) -> str:
-    """The form in which ids are compared: case and surrounding spaces do not matter."""
-    return unicodedata.normalize("NFKC", student).strip().casefold()
+FORMAT = 2
+JOURNAL = "journal.jsonl"
+SETTINGS = "folder.json"
 
 
 @dataclass(frozen=True)
@@ -63,22 +46,22 @@ class WorkFolder:
 
     @property
     def journal(self) -> Path:
-        return self.path / "journal.jsonl"
+        return self.path / JOURNAL
 
     def file(self, exercise: Exercise) -> Path:
         return self.path / exercise.filename
 
     def source(self, exercise: Exercise) -> str | None:
         file = self.file(exercise)
-        return read_text(file) if file.is_file() else None
+        return (read_text(file) or "\n") if file.is_file() else None  # empty is not missing
 
     def no_file(self, exercise: Exercise) -> str:
         return f"There is no {self.file(exercise)}. `labs start {self.lab.name}` writes it."
 
-    def identity(self) -> Identity:
-        file = self.root / "folder.json"
+    def settings(self) -> dict[str, Any] | None:
+        file = self.root / SETTINGS
         if not file.exists():
-            return Identity()
+            return None
         try:
             data = json.loads(read_text(file))
         except ValueError:
@@ -87,33 +70,52 @@ class WorkFolder:
                 "start the lab again with both. Your work is not touched."
             ) from None
         require_format(data, FORMAT, file)
-        student, course = data.get("student"), data.get("course")
-        return Identity(str(student) if student else None, str(course) if course else None)
+        return data
 
-    def set_identity(self, identity: Identity) -> None:
+    def set_default(self, identity: Identity) -> None:
         text = json.dumps({"format": FORMAT, **asdict(identity)}, indent=2)
-        write_whole(self.root / "folder.json", text + "\n")
+        write_whole(self.root / SETTINGS, text + "\n")
+
+    def logged(self) -> list[Event]:
+        text = read_text(self.journal) if self.journal.exists() else ""
+        return history.of_events(self.lab, events.in_journal(text)).events
+
+    def history(self) -> History:
+        """What has been done, without the code."""
+        return history_of(self.lab, self.logged(), self.settings())
+
+    def history_with_code(self, present: Collection[Exercise]) -> History:
+        """With the `present` exercises' files as they stand, and the others as last checked."""
+        return history.with_files(
+            self.history(),
+            lambda exercise: self.source(exercise) if exercise in present else None,
+            lambda exercise, sha256: map(read_text, self.backups(exercise, sha256)),
+        )
+
+    def identity(self) -> Identity:
+        return self.history().identity
 
     def events(self, exercise: Exercise, kind: str | None = None) -> list[Event]:
-        """The journal's entries for one exercise, oldest first."""
-        lines = read_text(self.journal).split("\n") if self.journal.exists() else []
-        events = [event for event in map(parse_event, lines) if event is not None]
-        return [e for e in events if e["exercise"] == exercise.name and kind in (None, e["kind"])]
+        return self.history().of(exercise, kind)
 
-    def log(self, kind: str, exercise: Exercise, **details: Any) -> None:
-        self.append({"kind": kind, "exercise": exercise.name, "time": now(), **details})
+    def log(self, kind: str, exercise: Exercise | None = None, **details: Any) -> None:
+        # The order must hold even if this machine's clock is behind the last one's.
+        time = max([now(), *(events.just_after(e["time"]) for e in self.logged()[-1:])])
+        about = {"exercise": exercise.name} if exercise else {}
+        self.append([{"kind": kind, "lab": self.lab.name, **about, "time": time, **details}])
 
-    def append(self, event: Event) -> None:
+    def append(self, new: list[Event]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         with self.journal.open("ab") as file:
             # One write, starting on a line of its own even if a power cut tore the last one.
-            file.write(f"\n{json.dumps(event)}".encode())
+            file.write("".join(f"\n{json.dumps(event)}" for event in new).encode())
             file.flush()
             os.fsync(file.fileno())
 
-    def backups(self, exercise: Exercise) -> list[Path]:
-        """Earlier versions of the exercise's file, oldest first."""
-        return sorted((self.path / "history").glob(f"{exercise.name}-*{exercise.suffix}"))
+    def backups(self, exercise: Exercise, sha256: str = "") -> list[Path]:
+        """Earlier versions of the exercise's file, oldest first: all, or those with this hash."""
+        kept = sorted((self.path / "history").glob(f"{exercise.name}-*"))
+        return [path for path in kept if is_backup(path.name, exercise, sha256)]
 
     def back_up(self, exercise: Exercise, source: str) -> None:
         """Keep this version, unless it is the starter or is the newest one kept."""
@@ -125,27 +127,13 @@ class WorkFolder:
         write_whole(self.path / "history" / f"{exercise.name}-{stamp}-{ending}", source)
 
 
-def parse_event(line: str) -> Event | None:
-    """None for a blank or torn line, which must not cost the learner the rest."""
-    try:
-        event = json.loads(line)
-        complete = _FIELDS[event["kind"]] | {"exercise", "time"} <= event.keys()
-    except (ValueError, KeyError, TypeError):
-        return None
-    return event if complete else None
+def is_backup(name: str, exercise: Exercise, sha256: str) -> bool:
+    return name.startswith(f"{exercise.name}-") and name.endswith(sha256[:8] + exercise.suffix)
 
 
-def checked_points(source: str | None, events: list[Event]) -> int | None:
-    """What `check()` last gave this file, unless the file or the prediction has changed since."""
-    last = next((event for event in reversed(events) if event["kind"] != "hint"), None)
-    if source is None or last is None or last.get("sha256") != digest(source):
-        return None
-    return last.get("points")
-
-
-def digest(source: str) -> str:
-    return hashlib.sha256(source.encode()).hexdigest()
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+def history_of(lab: Lab, logged: list[Event], settings: dict[str, Any] | None) -> History:
+    """From a lab's journal and the folder's settings, on this disk or in an upload."""
+    found = history.of_events(lab, logged)
+    if found.starts or settings is None:
+        return found
+    return history.of_events(lab, [history.folder_wide_start(settings), *logged])

@@ -10,7 +10,7 @@ from pathlib import Path
 from labs.grading import learners, owners, uploads
 from labs.grading.roster import Roster
 from labs.kit import quantities, submission
-from labs.kit.workfolder import Identity
+from labs.kit.identity import Identity
 from labs.timing import LAB
 
 FIRST = LAB.exercises[0]

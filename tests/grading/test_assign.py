@@ -21,8 +21,8 @@ from labs.grading import assignment, autograding, chapters, handouts, uploads, w
 from labs.kit.desk import Desk
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
+from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
-from labs.kit.workfolder import Identity
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, submitted, write
 from tools.project import ROOT

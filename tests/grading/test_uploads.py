@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 
 from labs.grading import uploads
 from labs.grading.chapters import chapter_file
-from labs.kit import starting
+from labs.kit import quantities, starting
 from labs.kit.desk import Desk
 from labs.kit.errors import UsageError
+from labs.kit.identity import Identity
+from labs.kit.lab import all_labs, find_lab
 from labs.kit.workfolder import WorkFolder
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, WRONG, submitted, write, zipped
@@ -138,17 +140,58 @@ def with_receipt(forms, change):
 
 def test_the_last_check_counts_wherever_its_cell_is(forms, tmp_path):
     def later(receipt):
-        receipt["exercises"]["synchronize"]["source"] = WRONG
-        return json.dumps(receipt | {"time": "2999-01-01T00:00:00+00:00"})
+        receipt["exercises"]["synchronize"] |= {"source": WRONG, "time": "2999-01-01T00:00+00:00"}
+        return json.dumps(receipt)
 
     work = only_work(tmp_path, with_receipt(forms, later))
-    assert work.attempts["synchronize"].source == WRONG
-    assert "a cell now differs: synchronize" in work.notes[0]
+    attempt = work.attempts["synchronize"]
+    assert (attempt.source, attempt.in_cell) == (WRONG, RIGHT)
+    assert "the better counts: synchronize" in work.notes[0]
 
 
-def test_a_prediction_made_after_the_last_check_is_flagged(forms, tmp_path):
-    notebook = forms["notebook"].replace('reading\\", \\"704 µs', 'reading\\", \\"705 µs')
-    assert "a cell now differs: synchronize" in only_work(tmp_path, {"a.ipynb": notebook}).notes[0]
+@pytest.mark.parametrize(("typed", "counts"), [("5 µs", "704 µs"), (None, None)])
+def test_a_cells_prediction_counts_only_if_it_does_better(forms, tmp_path, typed, counts):
+    right = quantities.show(Identity("Zoë 王", "spring").pose(FIRST).answer, quantities.TIME)
+    assert right != "704 µs"
+    notebook = forms["notebook"].replace(
+        'reading\\", \\"704 µs', f'reading\\", \\"{typed or right}'
+    )
+    attempt = only_work(tmp_path, {"a.ipynb": notebook}).attempts["synchronize"]
+    assert [each["typed"] for each in attempt.predictions] == ["1 ms", counts or right]
+
+
+def solved_folder(tmp_path, *names):
+    for name in names:
+        starting.start(WorkFolder(tmp_path / "work", find_lab(name)), "ada", solved=True)
+    return tmp_path / "work"
+
+
+@pytest.mark.parametrize("called", ["{} (1)", "homework", "capstone"])
+@pytest.mark.parametrize("name", ["tensor_parallel", "flash_attention", "pipeline"])
+def test_a_labs_folder_may_have_any_name(tmp_path, name, called):
+    folder = (solved_folder(tmp_path, name) / name).rename(tmp_path / called.format(name))
+    (upload,) = uploads.find(folder)
+    (work,) = upload.works
+    assert (work.lab, len(work.attempts)) == (name, len(find_lab(name).exercises))
+    assert all(each.source and each.predictions for each in work.attempts.values())
+
+
+@pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
+def test_one_file_alone_goes_to_its_own_lab(tmp_path, lab):
+    for exercise in lab.exercises:
+        work = only_work(
+            tmp_path / exercise.name, {f"hw/{exercise.filename}": lab.solution(exercise)}
+        )
+        assert work.lab == lab.name
+
+
+def test_two_labs_with_an_exercise_of_one_name_keep_their_own_predictions(tmp_path):
+    (upload,) = uploads.find(solved_folder(tmp_path, "tensor_parallel", "capstone"))
+    asked = {work.lab: work.attempts["split"].predictions for work in upload.works}
+    for name, predictions in asked.items():
+        question = find_lab(name).exercise("split").question_name
+        assert [each["question"] for each in predictions] == [question, question]
+    assert len(asked) == 2
 
 
 @pytest.mark.parametrize("text", ["{", " " * 50_000_000, '{"format": 1}'], ids=len)
@@ -171,7 +214,7 @@ REASONS = {
     "other JSON": (lambda: b'{"a": 1}', "not a submission"),
     "other notebook": (lambda: b'{"cells": []}', "not a submission"),
     "docx": (lambda: zipped({"word/document.xml": "<a/>"}), "holds no work"),
-    "newer": (lambda: submitted("a").replace(b'"format": 1', b'"format": 2'), "has format 2"),
+    "newer": (lambda: submitted("a").replace(b'"format": 1', b'"format": 99'), "has format 99"),
     "deep JSON": (lambda: b'{"a":' * 200_000, "not laid out"),
     "long source": (lambda: submitted("a", "#" * 300_000), "over 256 KiB"),
     "large file": (lambda: b" " * (33 * 2**20), "limit of 32 MiB"),

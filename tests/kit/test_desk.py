@@ -1,17 +1,15 @@
 """Starting, predicting, checking, hints and receipts, through what a learner calls."""
 
-import json
-import shutil
 import sys
 
 import pytest
 
-from labs.kit import checking, doctor, machine, receipt, starting
+from labs.kit import checking, doctor, machine, starting
 from labs.kit.desk import Desk
 from labs.kit.errors import UsageError
 from labs.kit.files import write_whole
+from labs.kit.identity import Identity
 from labs.kit.report import summary
-from labs.kit.workfolder import Identity, WorkFolder
 from labs.timing import LAB
 
 SYNC, POOL = LAB.exercise("synchronize"), LAB.exercise("fresh_inputs")
@@ -151,7 +149,7 @@ def test_a_torn_journal_line_costs_only_itself(work, desk):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"format": 2}', "newer version"), ("{", "damaged"), ("[]", "no format")],
+    [('{"format": 99}', "newer version"), ("{", "damaged"), ("[]", "no format")],
 )
 def test_a_folder_that_cannot_be_read_is_left_alone(work, content, message):
     (work.root / "folder.json").write_text(content)
@@ -206,31 +204,6 @@ def test_line_numbers_match_the_cell_and_markup_stays_text(work):
     page = summary.result_html(result, in_cell=True, with_picture=True)
     assert "line 3 of the cell" in page and "synchronize.py, line 2" in summary.result_text(result)
     assert "<script>" not in page and "<b>hi" not in page
-
-
-def test_the_regrade_equals_the_last_check_whatever_the_order_of_cells(work, desk, tmp_path):
-    starting.start(work, student="ada", solved=True)
-    everything = desk.check()
-    work.file(SYNC).write_text("broken = 1\n")
-    later = desk.check("synchronize")
-    solve(work)  # edited afterwards, and never checked
-    outputs = [{"data": {"text/html": [report._repr_html_()]}} for report in (later, everything)]
-    saved = json.dumps({"cells": [{"outputs": [output]} for output in outputs]})
-    events = work.events(SYNC)
-    shutil.rmtree(work.root)
-
-    restored = WorkFolder(tmp_path / "restored", LAB)
-    receipt.restore(receipt.in_notebook(json.loads(saved)), restored)
-    assert restored.events(SYNC) == events
-    assert Desk(LAB, restored.root).check().points == everything.max_points - 1
-    with pytest.raises(UsageError, match="already exists"):
-        receipt.restore([], restored)
-
-
-def test_a_damaged_receipt_is_a_clear_error():
-    output = {"data": {"text/html": '<span data-labs-receipt="AAAA">'}}
-    with pytest.raises(UsageError, match="damaged"):
-        receipt.in_notebook({"cells": [{"outputs": [output]}]})
 
 
 def test_a_missing_package_makes_the_lab_unavailable(work, monkeypatch):

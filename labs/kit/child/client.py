@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from labs.kit.child import wire
 from labs.kit.child.environment import child_environment, python_command
-from labs.kit.child.outcome import Failure, Frame, Outcome
+from labs.kit.child.outcome import KILLED, Failure, Frame, Outcome
 from labs.kit.errors import UsageError
 
 SECONDS = 15.0
@@ -65,8 +65,7 @@ def run(
             raise
         if reply is None:
             _stop(harness)
-            lost = Failure("crash", "The process that was running your code was killed.")
-            return Outcome(False, [], lost, "")
+            return Outcome(False, [], Failure("killed", KILLED), "")
     failure = reply["failure"]
     if failure is not None:
         failure = Failure(**failure | {"frames": [Frame(*frame) for frame in failure["frames"]]})

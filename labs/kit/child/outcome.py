@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+KILLED = (
+    "The system killed the check before it had finished, which it does when the machine runs "
+    "short of memory. Close other notebooks, and check again."
+)
+
 
 class Frame(NamedTuple):
     file: str
@@ -40,7 +45,7 @@ class Stop(Exception):
 class Failure:
     """Why the learner's code did not finish."""
 
-    kind: str  # an exception's name, or timeout, memory, output, crash or exit
+    kind: str  # an exception's name, or timeout, memory, output, crash, killed or exit
     message: str
     frames: list[Frame] = field(default_factory=list)  # outermost first
     facts: dict[str, Any] = field(default_factory=dict)

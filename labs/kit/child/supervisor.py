@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from labs.kit.child import processes, wire
-from labs.kit.child.outcome import Failure, Frame
+from labs.kit.child.outcome import KILLED, Failure, Frame
 
 FLOOD_BYTES = 2**20
 RESULT_BYTES = 64 * 2**20
@@ -93,8 +93,7 @@ def _wait(pid: int, request: dict[str, Any], pipes: _Pipes) -> tuple[str, str]:
         if len(pipes.data["output"]) > FLOOD_BYTES or len(pipes.data["results"]) > RESULT_BYTES:
             return "output", "Your code was stopped after printing 1 MiB. Is a `print` in a loop?"
         if time.monotonic() - started > request["seconds"]:
-            limit = f"{request['seconds']:g} s"
-            return "timeout", f"Your code was still running after {limit}. Does a loop never end?"
+            return "timeout", _too_slow(request["seconds"])
         if time.monotonic() - polled > POLL_SECONDS:
             polled = time.monotonic()
             if processes.memory_above(baseline) > request["memory_bytes"]:
@@ -102,9 +101,20 @@ def _wait(pid: int, request: dict[str, Any], pipes: _Pipes) -> tuple[str, str]:
                 return "memory", f"Your code was stopped after taking {limit} of memory."
 
 
+def _too_slow(seconds: float) -> str:
+    """We cannot tell an endless loop from a slow machine, so we blame neither."""
+    return (
+        f"Your code was still running after {seconds:g} s. If no loop in it is endless, this "
+        f"machine may just be slow: set `LABS_TIME_LIMIT={4 * seconds:g}` (in a notebook, "
+        f"`%env LABS_TIME_LIMIT={4 * seconds:g}`) and check again."
+    )
+
+
 def _ending(code: int) -> tuple[str, str]:
     if code >= 0:
         return "exit", "Your code ended the process before the check had finished."
+    if code == -signal.SIGKILL:  # no fault in a program raises this one
+        return "killed", KILLED
     return "crash", f"Your code crashed the process: {signal.strsignal(-code)}."
 
 

@@ -15,8 +15,10 @@ def notebook() -> Any:
 class Output:
     """Shown at once, so that it appears even from the middle of a cell or from a script."""
 
-    def __init__(self, text: str = "", html: str | None = None) -> None:
-        self._text, self._html = text, html
+    def __init__(self, text: str = "", html: str | None = None, receipt: str = "") -> None:
+        self._text = text
+        self._html = html
+        self._receipt = receipt
         self._shown_in_cell: int | None = None
 
     def __str__(self) -> str:
@@ -27,7 +29,7 @@ class Output:
 
     def _repr_html_(self) -> str:
         lines = [markup.paragraph(markup.inline(line)) for line in str(self).splitlines()]
-        return self._html or markup.box("".join(lines))
+        return (self._html or (markup.box("".join(lines)) if lines else "")) + self._receipt
 
     def show(self) -> Self:
         if shell := notebook():

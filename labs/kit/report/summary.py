@@ -1,10 +1,12 @@
 """The report of a check, as text and as HTML. Both say the same things in the same order."""
 
 import html
+import shlex
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 
-from labs.kit.report import markup
+from labs.kit.report import markup, progress
 from labs.kit.report.output import Output, notebook
 from labs.kit.results import FORMAT, Mark, Result
 from labs.kit.workfolder import WorkFolder
@@ -91,9 +93,14 @@ def result_html(result: Result, in_cell: bool, with_picture: bool) -> str:
 class Report(Output):
     """What `check()` returns."""
 
-    def __init__(self, work: WorkFolder, results: list[Result], receipt: str = "") -> None:
-        super().__init__()
-        self._work, self._results, self._receipt = work, results, receipt
+    def __init__(
+        self, work: WorkFolder, results: list[Result], receipt: str = "", rerun: bool = False
+    ) -> None:
+        """With `rerun`, a starter may hide work that was done in an earlier runtime."""
+        super().__init__(receipt=receipt)
+        self._work = work
+        self._results = results
+        self._rerun = rerun
         self._in_cell = notebook() is not None
 
     @property
@@ -136,17 +143,23 @@ class Report(Output):
             hint = f'`lab.hint("{exercise.name}")`'
             debug = f'`lab.debug("{exercise.name}")`'
         else:
-            folder = "" if str(self._work.root) == "work" else f" --dir {self._work.root}"
+            folder = dir_flag(self._work.root)
             predict = f"`labs predict {lab} {exercise.question_name} VALUE{folder}`"
             edit = f"the TODO lines in {self._work.file(exercise)}"
             hint = f"`labs hint {lab} {exercise.name}{folder}`"
             debug = f"`labs debug {lab} {exercise.name}{folder}`"
         if result.lost is None:
             first = "" if result.latest_prediction else f"predict with {predict}, "
-            return f"Next: {first}change {edit}, and check again."
+            step = f"Next: {first}change {edit}, and check again."
+            return f"{step} {progress.RERUN}" if self._rerun else step
         if result.lost.name == "prediction":
             return f"Next: the code of `{exercise.name}` is done; predict with {predict}."
         return f"Next: mend `{exercise.name}`. {hint} gives a hint, and {debug} the failing case."
+
+
+def dir_flag(root: Path) -> str:
+    """For a command that we suggest, which must work as it is pasted."""
+    return "" if root == Path("work") else f" --dir {shlex.quote(str(root))}"
 
 
 def as_json(results: list[Result]) -> dict[str, object]:
