@@ -1,6 +1,7 @@
 """Run the autograder zip's two scripts in Gradescope's layout, and measure what a run needs.
 
 It needs root, as the scripts do, and installs packages. It does not contact Gradescope.
+Name labs as arguments to try only those.
 """
 
 import json
@@ -16,7 +17,7 @@ from pathlib import Path
 from labs.grading import gradescope
 from labs.grading.assignment import whole_labs
 from labs.kit import starting, submission
-from labs.kit.lab import Lab, all_labs
+from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.workfolder import WorkFolder
 from tools.peak_memory import run_and_watch
 
@@ -48,7 +49,8 @@ def hand_in(labs: list[Lab], root: Path, scratch: Path) -> None:
 def main() -> None:
     if sys.platform != "linux" or os.geteuid() != 0:
         sys.exit("Gradescope's scripts run as root on Linux. Run this as root, in a container.")
-    assignment = replace(whole_labs(all_labs()), title="Every lab")
+    labs = [find_lab(name) for name in sys.argv[1:]] or all_labs()
+    assignment = replace(whole_labs(labs), title="Trial")
     with tempfile.TemporaryDirectory() as name:
         scratch, root = Path(name), Path(name) / "autograder"
         scratch.chmod(0o755)

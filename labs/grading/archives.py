@@ -182,7 +182,9 @@ def _obstacle(member: zipfile.ZipInfo) -> str | None:
 def _names(zipped: zipfile.ZipFile, label: str) -> dict[zipfile.ZipInfo, PurePosixPath]:
     """Python reads a name that declares no encoding as DOS's, which gives its bytes back whole."""
     members = zipped.infolist()
-    raw = {each: each.filename.encode("cp437") for each in members if not each.flag_bits & 0x800}
+    # From Python 3.12, a name may have been replaced by the Unicode one in the entry's extra field.
+    undeclared = [e for e in members if not e.flag_bits & 0x800 and e.filename == e.orig_filename]
+    raw = {each: each.filename.encode("cp437") for each in undeclared}
     # The services' own English, repeated in every name, would outweigh the people's names.
     words = (word for name in raw.values() for word in _WORDS.findall(name) if not word.isascii())
     encoding = encoding_of(b"\n".join(words), f"the names in {label!r}")

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from labs.grading.tables import Row, number, plain, to_number
 from labs.kit.errors import UsageError
 
 Rows = Iterator[list[str]]
-_CANVAS_GRADE = re.compile(r"(?P<title>.*) \(\d+\)")  # by that number Canvas finds it again
+_CANVAS_GRADE = re.compile(r"(?P<title>.*?) ?\(\d+\)")  # by that number Canvas finds it again
 _MOODLE_GRADE = re.compile(r"(?:[^:]+: )?(?P<title>.*) \((?P<form>[^()]+)\)")
 
 
@@ -32,23 +33,23 @@ class Destination:
 def destination(assignment: Assignment, roster: Roster) -> Destination:
     if roster.is_canvas:
         column, remarks = _titled(assignment, roster.columns, _CANVAS_GRADE, "canvas.csv")
-        theirs = to_number(roster.points_possible.get(column or "", ""))
+        cell = roster.points_possible.get(column or "", "")
     elif sheet := roster.worksheet:
         column, remarks = sheet.grade, []
-        theirs = to_number(roster.rows[0].get(sheet.maximum or "", ""))
-        if theirs is None and roster.columns_called("scale"):
+        cell = next(filter(None, (row.get(sheet.maximum or "") for row in roster.rows)), "")
+        if not cell and roster.columns_called("scale"):
             remark = "Moodle grades this on a scale of words, so moodle.csv has no totals."
             return Destination(column, assignment.total, [remark], takes_numbers=False)
     else:
         real = [c for c in _moodles_grades(roster) if not c.endswith(("(Percentage)", "(Letter)"))]
         column, remarks = _titled(assignment, real, _MOODLE_GRADE, "moodle.csv")
-        theirs = None
-        if column and _MOODLE_GRADE.fullmatch(column) and not assignment.out_of:
-            remarks.append(
-                "A grade export does not give Moodle's maximum, so moodle.csv is out of "
-                f"{number(assignment.total)}. If it is another, set `out_of` in the assignment."
-            )
-    maximum = theirs or assignment.out_of or assignment.total
+        cell = ""
+    maximum = to_number(cell) or assignment.out_of or assignment.total
+    if column and not (to_number(cell) or assignment.out_of):
+        remarks.append(
+            f"The roster gives no maximum for {column!r}, so the import files are out of "
+            f"{number(maximum)}. If the service has another, set `out_of` in the assignment."
+        )
     if maximum != assignment.total and assignment.total:
         remarks.append(
             f"The service has this assignment out of {number(maximum)}, so the import files are "
@@ -60,7 +61,8 @@ def destination(assignment: Assignment, roster: Roster) -> Destination:
 def _titled(
     assignment: Assignment, columns: list[str], pattern: re.Pattern[str], file: str
 ) -> tuple[str | None, list[str]]:
-    titles = {each: found["title"] for each in columns if (found := pattern.fullmatch(each))}
+    matches = {each: pattern.fullmatch(unicodedata.normalize("NFKC", each)) for each in columns}
+    titles = {each: found["title"] for each, found in matches.items() if found}
     exact = [each for each in columns if assignment.title in (each, titles.get(each))]
     ours = exact or [
         each for each, title in titles.items() if plain(title) == plain(assignment.title)

@@ -130,7 +130,7 @@ def _override(row: Row, assignment: Assignment) -> Override:
 
 
 def _column(cell: str, assignment: Assignment) -> str:
-    typed = cell.casefold().replace("/", ".").replace(" ", "_")
+    typed = fold(cell).replace("/", ".").replace(" ", "_")
     others = (TOTAL, DUE, SUBMITTED, GROUP)
     if typed in others:
         return typed
@@ -148,13 +148,13 @@ def _due(typed: str, assignment: Assignment) -> datetime:
     longer = _EXTENSION.fullmatch(typed.casefold())
     if longer and (amount := tables.to_number(longer["amount"])) is not None:
         return assignment.due + timedelta(**{longer["unit"].rstrip("s") + "s": amount})
-    if re.fullmatch(r"\+?[\d.,]+", typed):
+    if re.fullmatch(r"\+?\d{1,3}([.,]\d)?", typed):
         raise UsageError(f"Is that {typed} days, or {typed} hours? Write the unit.")
     return times.read(typed, assignment.zone, date_alone=True)
 
 
 def _with_score(override: Override, worth: float) -> Override:
-    parts = _SCORE.fullmatch(override.typed.casefold())
+    parts = _SCORE.fullmatch(fold(override.typed))
     amount = tables.to_number(parts["amount"]) if parts else None
     if parts is None or amount is None:
         raise UsageError("The score must be a number, such as 7.5, 80%, +1 or -10%, or `excused`.")

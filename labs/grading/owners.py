@@ -38,11 +38,16 @@ def identify(
     typed = {fold(each.student) for d in deliveries for each in d.filed if each.student}
     rows = _rows_of_accounts(deliveries, roster, labs, group_column)
     owned: dict[int | str, list[Delivery]] = defaultdict(list)
+    users: dict[int | str, set[int | str]] = defaultdict(set)  # the accounts that typed each id
     for delivery in deliveries:
         if account := delivery.upload.account:
-            owned[rows.get(account.key, account.key)].append(delivery)
-        else:
-            owned[_owner_of_a_plain_file(delivery, roster, labs, typed)].append(delivery)
+            owner = rows.get(account.key, account.key)
+            owned[owner].append(delivery)
+            users[fold(delivery.typed_id or "")].add(owner)
+    for delivery in (each for each in deliveries if each.upload.account is None):
+        owner = _owner_of_a_plain_file(delivery, roster, typed)
+        # A late file that came by email belongs with the same learner's earlier upload.
+        owned[next(iter(users[owner])) if len(users[owner]) == 1 else owner].append(delivery)
 
     listed = []
     for row, label in enumerate(roster.labels([*typed, *known])):

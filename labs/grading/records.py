@@ -23,8 +23,8 @@ class Record:
     uploads: list[str] = field(default_factory=list)  # the keys of their deliveries
     overrides: list[str] = field(default_factory=list)  # the keys of those that were applied
     judged_at: float | None = None  # what the exercises came to when `total` was overridden
-    # Scores and notes from a folder of format 1, which kept no uploads to check again.
-    inherited: dict[str, float] = field(default_factory=dict)
+    # From a folder of format 1, which kept no uploads to check again.
+    inherited: dict[str, float] = field(default_factory=dict)  # each exercise's share of its marks
     inherited_flags: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -57,9 +57,14 @@ def match(records: list[Record], people: list[Learner], roster: Roster) -> dict[
 def inherit(grade: Grade, before: Record, assignment: Assignment) -> None:
     """A lab that has not been handed in again keeps the scores that it had."""
     learner = grade.learner
-    for task in assignment.tasks:
-        if task.lab.name not in learner.works and task.column in before.inherited:
-            grade.inherited[task.column] = before.inherited[task.column]
+    for task in assignment.tasks if before.inherited else ():
+        if task.lab.name in learner.works:
+            continue
+        if task.column in before.inherited:
+            grade.inherited[task.column] = round(task.weight * before.inherited[task.column], 2)
+        else:
+            text = f"{task.column} was not set then, and counts as 0. Grade their upload again."
+            grade.flags.append(Flag("upload not kept", text))
     if not learner.uploaded:
         ours = [flag for flag in before.inherited_flags if flag[0] != "not on the roster"]
         grade.flags += [Flag(kind, text) for kind, text in ours]
@@ -91,7 +96,7 @@ def compare(
         uploads=[each.key for each in learner.deliveries],
         overrides=keys,
         judged_at=grade.judged_at,
-        inherited=grade.inherited,
+        inherited={column: before.inherited[column] for column in grade.inherited},
         inherited_flags=[] if learner.deliveries else before.inherited_flags,
     )
     if before.shown in ("", shown):

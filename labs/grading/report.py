@@ -22,6 +22,7 @@ ADVICE = {
     "newer scores less": "The newer file counts. To give the older score, override it.",
     "roster differs": "To have grading's total imported, set it with an override of `total`.",
     "override": "Look at their rows in overrides.csv.",
+    "upload not kept": "An earlier version graded these. Give the first download again.",
     "group": "Name each group's members, with `group` rows in the overrides or with a column of "
     "the roster that `groups` names in the assignment, and grade again.",
     "missing lab": "It counts as 0. Ask for the file, and grade it into this folder: it is added.",

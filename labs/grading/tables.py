@@ -28,7 +28,7 @@ def read(path: Path, starts_with_header: Callable[[Lines], bool], wanted: str) -
     readings = workbooks.sheets(data, path) if is_workbook else _by_delimiter(data, path)
     found = {}
     for name, raw in readings.items():
-        lines = [cells for cells in ([_tidy(cell) for cell in each] for each in raw) if any(cells)]
+        lines = [list(map(_tidy, cells)) for cells in raw if plain("".join(cells))]
         places = (at for at in range(len(lines[:TITLE_ROWS])) if starts_with_header(lines[at:]))
         # A title such as "Student" can pass for a header, but is not as wide as the real one.
         if tables := [lines[at:] for at in places]:
@@ -90,8 +90,8 @@ def _holds_rows(cell: str, width: int) -> bool:
 
 def to_number(cell: str) -> float | None:
     """A mark, with a decimal point or a decimal comma."""
-    is_number = re.fullmatch(r"\d+([.,]\d*)?|[.,]\d+", cell.strip())
-    return float(cell.replace(",", ".")) if is_number else None
+    text = unicodedata.normalize("NFKC", cell).strip().replace(",", ".")
+    return float(text) if re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", text) else None
 
 
 def number(value: float | None) -> str:

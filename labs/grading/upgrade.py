@@ -26,7 +26,8 @@ def ledger_of(folder: Outputs, given: Assignment | None) -> Ledger:
     exercises = [name for name in columns[columns.index(TOTAL) :] if "." in name]
     assignment = _assignment(folder) or _from_columns(exercises, given, folder)
     had_no_roster = columns[: columns.index(TOTAL)] == ["student", "name"]
-    records = [_record(row, exercises, assignment.total if assignment else 0) for row in rows]
+    weights = {task.column: task.weight for task in (assignment.tasks if assignment else ())}
+    records = [_record(row, weights) for row in rows]
     return Ledger(assignment, Roster([]) if had_no_roster else None, [], records)
 
 
@@ -52,21 +53,24 @@ def _from_columns(
     return replace(given, tasks=tuple(tasks))
 
 
-def _record(row: Row, exercises: list[str], out_of: float) -> Record:
+def _record(row: Row, weights: dict[str, float]) -> Record:
     total = to_number(row[TOTAL])
-    scores = {name: score for name in exercises if (score := to_number(row[name])) is not None}
-    has_work = len(scores) == len(exercises)  # otherwise they are overrides, with nothing handed in
+    scores = {
+        name: score for name in weights if (score := to_number(row.get(name, ""))) is not None
+    }
+    has_work = len(scores) == len(weights)  # otherwise they are overrides, with nothing handed in
+    shares = {name: score / (weights[name] or 1) for name, score in scores.items()}
     notes = [each.partition(": ") for each in row.get("notes", "").split(" | ")]
     overridden = [text.partition(" (")[0] for kind, _, text in notes if kind == "override"]
     return Record(
         student=row["student"],
         name=row.get("name", ""),
         shown=number(total),
-        out_of=out_of,
+        out_of=sum(weights.values()),
         totals=[] if total is None else [total],
         highest=total,
         overrides=[f"{name}={number(to_number(row.get(name, '')))}" for name in overridden],
         judged_at=round(sum(scores.values()), 2) if has_work else None,
-        inherited=scores if has_work else {},
+        inherited=shares if has_work else {},
         inherited_flags=[(kind, text) for kind, _, text in notes if text and kind != "override"],
     )

@@ -30,7 +30,7 @@ def participant(identifier: str) -> str:
 def find(rows: list[Row]) -> Worksheet | None:
     columns = list(rows[0]) if rows else []
     english = {plain(column): column for column in columns}
-    if "identifier" in english and all(
+    if "identifier" in english and any(
         re.match(r"\D+\d+$", r[english["identifier"]]) for r in rows
     ):
         others = ("fullname", "grade", "maximumgrade", "group", "status", "lastmodifiedsubmission")

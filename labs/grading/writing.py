@@ -114,7 +114,7 @@ def _mark(grade: Grade, everyone: Class, planned: dict[Path, Job]) -> list[Marke
     imports.decide(grade, before, assignment, roster, everyone.destination)
     if before and grade.inherited and not learner.works and grade.shown(TOTAL) != before.shown:
         text = "The feedback page has the old total. Grade their upload again to renew it."
-        grade.flags.append(Flag("override", text))
+        grade.flags.append(Flag("upload not kept", text))
     return details
 
 

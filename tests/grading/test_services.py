@@ -51,6 +51,11 @@ def test_totals_are_scaled_to_canvass_maximum(term):
     assert for_canvas(term) == ["100", "100", "70", ""] and "out of 100" in term.said
 
 
+def test_a_roster_that_has_lost_the_maximum_says_so(term):
+    term.grade(FROM_CANVAS, roster=UNGRADED.replace("    Points Possible,,,,,100.00,50.00\n", ""))
+    assert for_canvas(term) == ["10", "10", "7", ""] and "gives no maximum" in term.said
+
+
 def test_grades_that_canvas_already_has_are_kept(term):
     term.grade(FROM_CANVAS, roster=CANVAS.format("EX", "85.00", "40.00"))
     assert for_canvas(term)[1:] == ["EX", "85.00", "40.00"]

@@ -75,6 +75,12 @@ def test_a_newer_upload_that_scores_less_is_flagged_with_both_scores(term):
     assert term.grade(CLASS)["ant"] == "8"  # the order of the runs decides nothing
 
 
+def test_a_file_that_came_by_email_joins_its_learners_account(term):
+    term.grade(CLASS)
+    assert term.grade({"a.json": work("bee", time=LATER), "b.json": work("cod")})["bee"] == "10"
+    assert term.column("canvas.csv", "ID") == ["", "1", "2", ""]
+
+
 def test_a_broken_second_upload_costs_nothing(term):
     term.grade(CLASS)
     assert term.grade(LATE | {"annant_1_60_a.json": work("ant")[:99]})["ant"] == "10"
@@ -195,6 +201,12 @@ def test_a_folder_of_format_1_takes_a_late_file_and_keeps_the_rest(released):
     assert not list(released.out.glob("*.before-*"))
     assert released.grade(released.uploads, **released.given) == totals
     assert (released.out / "staff/s0001.html").exists()
+
+
+def test_scores_from_format_1_follow_a_corrected_weight(released):
+    released.given["setting"] = released.given["setting"].replace("recompute = 3", "recompute = 6")
+    totals = released.grade({"sample_1009_60000_a.json": work("s0009")}, **released.given)
+    assert totals["s0006"] == "18" and "upload not kept" in released.notes("s0006")
 
 
 def test_a_regrade_counts_on_a_total_that_format_1_overrode(released):
