@@ -55,6 +55,7 @@ class Delivery:
     filed: list[Filed]
     batch: int = 0  # which run into the output folder last brought it
     source: str = ""  # the folder or download that it was in
+    first_batch: int = 0
 
     @property
     def key(self) -> str:
@@ -110,7 +111,7 @@ def receive(
             file = folder / f"{work.lab}-{digest(text)[:24]}.json"
             file.write_text(text, encoding="utf-8")
             filed.append(Filed.of(work, file, bare, batch))
-        deliveries.append(Delivery(bare, filed, batch, source))
+        deliveries.append(Delivery(bare, filed, batch, source, batch))
     return deliveries
 
 

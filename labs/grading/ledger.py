@@ -1,7 +1,7 @@
 """What an output folder remembers: its assignment, roster, uploads and grades."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -33,8 +33,10 @@ class Ledger:
         return 1 + max((each.batch for each in self.deliveries), default=0)
 
     def with_the_new(self, deliveries: list[Delivery]) -> list[Delivery]:
-        again = {each.key for each in deliveries}
-        return [each for each in self.deliveries if each.key not in again] + deliveries
+        by_key = {each.key: each for each in self.deliveries}
+        for each in deliveries:
+            by_key[each.key] = replace(each, first_batch=by_key.get(each.key, each).first_batch)
+        return list(by_key.values())
 
 
 def file_in(folder: Outputs) -> Path:
@@ -68,7 +70,7 @@ def _delivery(fields: dict[str, Any], store: Path) -> Delivery:
         Filed.of(Work.from_json(file.read_text(encoding="utf-8")), file, upload, fields["batch"])
         for file in (store / name for name in fields["works"])
     ]
-    return Delivery(upload, filed, fields["batch"], fields["source"])
+    return Delivery(upload, filed, fields["batch"], fields["source"], fields["first_batch"])
 
 
 def save(ledger: Ledger, folder: Outputs) -> None:
@@ -98,6 +100,7 @@ def _as_fields(delivery: Delivery) -> dict[str, Any]:
         "works": [each.file.name for each in delivery.filed],
         "batch": delivery.batch,
         "source": delivery.source,
+        "first_batch": delivery.first_batch,
     }
 
 

@@ -37,17 +37,7 @@ def identify(
     """
     typed = {fold(each.student) for d in deliveries for each in d.filed if each.student}
     rows = _rows_of_accounts(deliveries, roster, labs, group_column)
-    owned: dict[int | str, list[Delivery]] = defaultdict(list)
-    users: dict[int | str, set[int | str]] = defaultdict(set)  # the accounts that typed each id
-    for delivery in deliveries:
-        if account := delivery.upload.account:
-            owner = rows.get(account.key, account.key)
-            owned[owner].append(delivery)
-            users[fold(delivery.typed_id or "")].add(owner)
-    for delivery in (each for each in deliveries if each.upload.account is None):
-        owner = _owner_of_a_plain_file(delivery, roster, typed)
-        # A late file that came by email belongs with the same learner's earlier upload.
-        owned[next(iter(users[owner])) if len(users[owner]) == 1 else owner].append(delivery)
+    owned = _by_owner(deliveries, rows, roster, labs, typed)
 
     listed = []
     for row, label in enumerate(roster.labels([*typed, *known])):
@@ -70,6 +60,30 @@ def identify(
 def one_learner(deliveries: list[Delivery], labs: list[str]) -> Learner:
     """For files that are known to come from one person."""
     return _fill(Learner(""), deliveries, labs)
+
+
+def _by_owner(
+    deliveries: list[Delivery],
+    rows: dict[str, int],
+    roster: Roster,
+    labs: list[str],
+    typed: set[str],
+) -> dict[int | str, list[Delivery]]:
+    """An owner is a row of the roster, or failing that an account's key or an id."""
+    owned: dict[int | str, list[Delivery]] = defaultdict(list)
+    since: dict[int | str, dict[int | str, int]] = defaultdict(dict)  # by id, then by who typed it
+    for delivery in sorted(deliveries, key=lambda each: each.first_batch):
+        if account := delivery.upload.account:
+            owner: int | str = rows.get(account.key, account.key)
+            since[fold(delivery.typed_id(labs) or "")].setdefault(owner, delivery.first_batch)
+        else:
+            owner = _owner_of_a_plain_file(delivery, roster, labs, typed)
+            # A late file that came by email belongs with the account that has used its id before.
+            earlier = {who for who, batch in since[owner].items() if batch < delivery.first_batch}
+            if len(earlier) == 1 and owner not in owned:
+                owner = earlier.pop()
+        owned[owner].append(delivery)
+    return owned
 
 
 def _rows_of_accounts(

@@ -79,6 +79,7 @@ def test_a_file_that_came_by_email_joins_its_learners_account(term):
     term.grade(CLASS)
     assert term.grade({"a.json": work("bee", time=LATER), "b.json": work("cod")})["bee"] == "10"
     assert term.column("canvas.csv", "ID") == ["", "1", "2", ""]
+    assert term.grade(CLASS) == dict.fromkeys(["ant", "bee", "cod"], "10")
 
 
 def test_a_broken_second_upload_costs_nothing(term):
