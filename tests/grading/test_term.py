@@ -236,3 +236,16 @@ def test_no_verdict_of_format_1_is_trusted(released, monkeypatch):
     for file in released.out.glob(".grading/verdicts/*"):
         file.write_text(f"{file.read_text()}\n{json.dumps(['weights', crash])}")
     assert released.grade(released.uploads, **released.given)["s0006"] == "15"
+
+
+def test_a_stored_ledger_still_opens_whole(term):
+    """It holds each `Work` as JSON, so a change to that class needs a migration."""
+    shutil.unpack_archive(ROOT / "tests/stored/ledger-1.zip", term.out)
+    assert term.grade(LATE, setting="") == {"ant": "9", "bee": "6", "cod": "9"}
+    assert "since the last run" not in term.said and "Lower" not in term.said
+
+
+def test_a_check_that_really_dies_of_sigkill_is_flagged(term):
+    dies = work("ant").replace("# ant", "import os; os.kill(os.getpid(), 9)", 1)
+    assert term.grade({"ant_1_51_a.json": dies}) == {"ant": "7"}
+    assert "killed twice, the second time alone: weights" in term.notes("ant")
