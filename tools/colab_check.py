@@ -22,6 +22,7 @@ from tools.project import ROOT, chapter
 
 PYTHON_VERSION = "3.13"
 GPU_RUNTIME_TRITON = "triton==3.6.0"
+OLD_CHARDET = "chardet==5.2.0"  # the one package of Colab's that the course replaces
 # Private APIs, Gluon, custom operators and JAX's profiler: other versions could break them.
 SENSITIVE_TESTS = (
     "tests/kernels/test_interpreter.py",
@@ -57,7 +58,7 @@ class Runtime:
 
 CPU = Runtime(
     "CPU",
-    ("torch==2.11.0", "jax==0.11.1", "jaxlib==0.11.1", "rich==13.9.4", "chardet==5.2.0"),
+    ("torch==2.11.0", "jax==0.11.1", "jaxlib==0.11.1", "rich==13.9.4", OLD_CHARDET),
 )
 # Without libtpu and torch_tpu, which look for the chip.
 TPU = Runtime("TPU", ("torch==2.14.1", "jax==0.11.2", "jaxlib==0.11.2", "rich==15.0.0"))
@@ -118,7 +119,7 @@ def run_notebooks(runtime: Runtime, labs: Sequence[Lab], folder: Path) -> None:
     for lab in labs:
         run_notebook(runtime, chapter(lab), folder)
         runtime.say(f"{chapter(lab).name} runs from top to bottom.")
-    if changed := before - set(runtime.pip("freeze").splitlines()):
+    if changed := before - set(runtime.pip("freeze").splitlines()) - {OLD_CHARDET}:
         sys.exit(f"Setting up changed packages that Colab has: {sorted(changed)}")
 
 
@@ -175,7 +176,7 @@ def main() -> None:
         try_cpu_and_gpu_runtimes(wheel)
         downloading.result()
         try_tpu_runtime(wheel)
-    print("The wheel installs without changing any package, and start, check and bench work.")
+    print("The wheel replaces nothing but chardet, and start, check and bench work.")
 
 
 if __name__ == "__main__":

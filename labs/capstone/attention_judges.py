@@ -36,7 +36,7 @@ def plug_in(case: Case, seen: Seen) -> None:
     _require_the_kernel(seen)
     seed, scale, steps = (case.inputs[name] for name in ("seed", "scale", "steps"))
     tokens = seen["tokens"][0, :-1] if steps else seen["tokens"][0]
-    real = np.append(case.inputs["real"][0] == 1, np.ones(max(steps - 1, 0), bool))
+    real = np.ones(len(tokens), bool) if steps else case.inputs["real"][0] == 1
     causal, kept = np.tri(len(tokens), dtype=bool), slice(-(steps or real.sum()), None)
 
     def logits(sees: np.ndarray, scale: float = scale, heads_first: bool = False) -> np.ndarray:
@@ -77,10 +77,10 @@ def _blame_the_cache(seen: Seen) -> None:
         queries = call["q"][1]
         if queries > 1 and call["unmasked_slots"]:
             raise Mistake(
-                f"The kernel got a prompt of {queries} tokens and no mask, and "
-                f"{call['unmasked_slots']} of its keys are a static cache's empty slots. With no "
-                "mask and several queries, transformers means the first query to line up with "
-                "the first key. In that case, keep only `k[:, :queries]` and `v[:, :queries]`.",
+                f"The kernel got a prompt of {queries} tokens and no mask, and its keys run on "
+                "into a static cache's empty slots. With no mask and several queries, "
+                "transformers means the first query to line up with the first key. In that case, "
+                "keep only `k[:, :queries]` and `v[:, :queries]`.",
                 call["line"],
             )
         if queries == 1 and call["k"][1] == 1:
@@ -106,8 +106,7 @@ def explain_attend(case: Case, failure: Failure) -> str | None:
     if "values to unpack" in failure.message and failure.line is None:
         return "`attend` must return two things: the result, and None."
     if failure.message.startswith("ValueError: the mask is for"):
-        advice = "The mask is already as the kernel wants it, and it covers all the keys."
-        return f"{failure.message} {advice}"
+        return f"{failure.message} The mask is already as the kernel wants it."
     return None
 
 

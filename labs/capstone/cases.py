@@ -96,8 +96,7 @@ def plug_in(rng: Generator) -> list[Case]:
         case("7 tokens"),
         case("3 tokens of padding and then 4, with a scale of 0.6", padding=3, scale=0.6),
         case("7 tokens, and then 1 more from the cache", steps=2),
-        case("7 tokens in a static cache of 9, and then 2 more", steps=3, cache="static"),
-        case("the same, with 2 of the 7 as padding", padding=2, steps=3, cache="static"),
+        case("7 tokens in a static cache of 8, and then 1 more", steps=2, cache="static"),
     ]
 
 

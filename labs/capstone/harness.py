@@ -107,8 +107,7 @@ def plug_in(
         layer.self_attn.scaling = scale
     defined(answer, "plug_in")(model)
     if steps:
-        options = {"attention_mask": torch.tensor(real), "cache_implementation": cache}
-        return _write(model, tokens, steps, **options) | {"calls": _calls}
+        return _write(model, tokens, steps, cache_implementation=cache) | {"calls": _calls}
     logits = model(torch.tensor(tokens), attention_mask=torch.tensor(real)).logits
     return {"tokens": tokens, "logits": logits.numpy(), "calls": _calls}
 

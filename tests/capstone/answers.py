@@ -74,15 +74,10 @@ ANSWERS = {
         wrong(
             "the empty slots kept",
             {PROMPT: "if False:", "causal=attention_mask is None": "causal=True"},
-            "2 of its keys are a static cache's empty slots",
+            "run on into a static cache's empty slots",
         ),
         wrong("the last keys kept", {"[:, :queries]": "[:, -queries:]"}, "empty slots"),
         wrong("cut for one query too", {" and queries > 1": ""}, "only one key"),
-        wrong(
-            "cut under a mask too",
-            {"attention_mask is None and queries": "queries"},
-            "covers all the keys",
-        ),
         wrong(
             "no mask",
             {"v, attention_mask, causal=attention_mask is None": "v, causal=True"},
