@@ -68,6 +68,9 @@ def test_every_form_of_every_lab_opens_whole_and_earns_what_it_did(lab, tmp_path
     starting.start(work)
     assert len(work.events(lab.exercises[0], "hint")) == 1
     results = [checking.check(work, lab.exercise(name)) for name in points]
+    if lab.name == "capstone":  # that release passed an answer which writes the wrong text
+        assert "static cache's empty slots" in results[2].message
+        points["plug_in"] -= 2
     assert [result.points for result in results] == list(points.values())
     assert results[0].first_prediction != results[0].latest_prediction
 
