@@ -28,6 +28,8 @@ def require_within(seen: Seen) -> None:
 
 
 def _require_whole_patches(name: str, block: Sequence[int], array: Sequence[int]) -> None:
+    if len(block) > 1 and block[-2] in (1, 2, 4):  # the newest compilers can retile these rows
+        block = block[-1:]
     sides = zip(block[::-1], array[::-1], PATCH[::-1], strict=False)
     if any(side % patch and side != whole for side, whole, patch in sides):
         raise Mistake(

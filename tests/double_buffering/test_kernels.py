@@ -116,7 +116,9 @@ def test_the_benchmark_refuses_a_kernel_with_one_wrong_entry():
         experiments.require_right(contenders, experiments.maker(2**16))
 
 
-@pytest.mark.parametrize("block", [(8, 128), (4, 128), (8, 64), (20, 128), (8, 200), (12, 200)])
+@pytest.mark.parametrize(
+    "block", [(8, 128), (6, 128), (4, 64), (8, 64), (20, 128), (8, 200), (12, 200)]
+)
 def test_the_check_refuses_the_blocks_that_lowering_for_a_tpu_does(block):
     shape = (20, 200)
     spec = pl.BlockSpec(block, lambda step: (0, 0))
