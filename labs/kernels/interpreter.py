@@ -19,7 +19,7 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter
 from triton.runtime.autotuner import Autotuner
-from triton.runtime.jit import JITFunction
+from triton.runtime.jit import JITFunction, mangle_type
 
 _BF16_REFUSAL = (
     "Triton's interpreter gets bfloat16 arithmetic wrong, so it is refused on a CPU. "
@@ -77,6 +77,8 @@ def interpreting(observer: Observer | None = None) -> Iterator[None]:
             tuning = False
         return [0.0] * len(quantiles)  # an interpreted time means nothing, so every config ties
 
+    # The first use of this imports Gluon, which would keep the interpreter's `tl` for ever.
+    mangle_type(0)
     builder = interpreter.interpreter_builder
     with _lock, _restoring(JITFunction, Autotuner, builder):
         JITFunction.run = run

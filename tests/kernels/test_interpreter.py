@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -133,3 +136,14 @@ def test_a_comparison_of_two_numbers_can_mask_a_whole_block():
     with interpreting():
         copy_one_block[(3,)](source, target)
     assert torch.equal(target, source)
+
+
+def test_gluon_still_compiles_in_a_process_that_interpreted_first():
+    program = """
+import torch, triton.language as tl
+from labs.kernels import compile_mask
+compile_mask(torch.ones(2, 2, dtype=torch.bool))
+from triton.experimental.gluon import language as gl
+assert gl.static_range is tl.static_range
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
