@@ -3,9 +3,7 @@
 from argparse import Namespace
 
 from labs.attention_masks import flags, tables
-from labs.kit.measure.benchmarking import Part, Run
-
-KERNELS = ("kernels/flash/**/*.py",)
+from labs.kit.measure.benchmarking import ATTENTION_CODE, Part, Run
 
 
 def sweep_part(quick: bool, options: Namespace) -> Run:
@@ -20,9 +18,20 @@ def peers_part(quick: bool) -> Run:
     return tournament.run(quick)
 
 
+def launch_part(quick: bool) -> Run:
+    from labs.attention_masks import launch_cost
+
+    return launch_cost.run(quick)
+
+
 PARTS = {
     "sweep": Part(
-        sweep_part, ("torch", "triton"), KERNELS, parser=flags.parser, report=tables.sweep_report
+        sweep_part,
+        ("torch", "triton"),
+        ATTENTION_CODE,
+        parser=flags.parser,
+        report=tables.sweep_report,
     ),
-    "peers": Part(peers_part, ("torch", "triton"), KERNELS, report=tables.peers_report),
+    "peers": Part(peers_part, ("torch", "triton"), ATTENTION_CODE, report=tables.peers_report),
+    "launch": Part(launch_part, ("torch", "triton"), ATTENTION_CODE, report=tables.launch_report),
 }

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING
 
-from labs.attention_masks.tables import Row, sweep_rows
+from labs.attention_masks.tables import Row, size_name, sweep_rows
 from labs.attention_masks.tiles import PATTERNS
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance
-from labs.kit.measure.records import Record
+from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance, shade
+from labs.kit.measure.records import Record, by_clock
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -134,7 +134,8 @@ def race(runs: list[Record]) -> Chart:
         "Measured",
         f"`labs.kernels.attention` and its peers at batch {batches} and length 2,048, with 28 "
         "query and 4 key heads in fp16. Each gets the same matrix of bools, and prepares it "
-        f"beforehand in its own way. Further left is faster. {provenance(runs)}",
+        "beforehand in its own way. Times are by the device's clock, and further left is faster. "
+        f"{provenance(runs)}",
         "The time of each kernel on five masks. In the book's run, SDPA takes the same time on all "
         "five. Ours is the fastest but for near ties with Flex on flash-attn on the all-true mask, "
         "and about twice as fast as any other on documents and the window.",
@@ -143,4 +144,51 @@ def race(runs: list[Record]) -> Chart:
     )
 
 
-MEASURED = {"overhead": ("sweep", overhead), "speed": ("sweep", speed), "race": ("peers", race)}
+def launches(runs: list[Record]) -> Chart:
+    gpus = [record for record in runs if record.series]
+
+    def draw(figure: Figure) -> None:
+        grid = figure.subplots(len(gpus), 2, squeeze=False, sharey="row")
+        places = itertools.product(gpus, ("forward", "both"))
+        for axes, (record, passes) in zip(grid.ravel(), places, strict=True):
+            by_device = record.select("window", passes=passes)
+            by_host = record.select(by_clock("window", "host"), passes=passes)
+            sizes = list(dict.fromkeys(size_name(each.settings) for each in by_device))
+            rows = [
+                row + sizes.index(size_name(each.settings)) + 1
+                for row, each in enumerate(by_device)
+            ]
+            host_ms = [1000 * each.median for each in by_host]
+            axes.barh(rows, host_ms, 0.75, label="host clock, back to back", **shade(BLUE))
+            device_ms = [1000 * each.median for each in by_device]
+            axes.plot(device_ms, rows, "D", color=INK, ms=4.5, label="device clock")
+            headings = [row for row in range(rows[-1]) if row not in rows]
+            axes.set_yticks(rows + headings, [each.name for each in by_device] + sizes)
+            for label in axes.get_yticklabels()[len(rows) :]:
+                label.set_fontweight("bold")
+            axes.tick_params(axis="y", length=0)
+            title = "forward" if passes == "forward" else "both passes"
+            axes.set_title(f"{'Yours: ' * record.is_own}{title}", size=10)
+            axes.set(xlabel="ms", ylim=(rows[-1] + 0.6, -0.6))
+            axes.grid(axis="x")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+    return Chart(
+        "Measured",
+        "A causal window of 256 at three sizes of batch × length × heads, with heads of size 64. "
+        "Each contender is given it as a rule. Where a bar passes its diamond, the GPU is waiting "
+        f"for the host. {provenance(gpus)}",
+        "At the smallest size every bar is several times as long as its device time, and at the "
+        "largest the two agree. By the host clock ours is the shortest at each size, then "
+        "flash-attn, then Flex.",
+        0.5 + 3.6 * len(gpus),
+        draw,
+    )
+
+
+MEASURED = {
+    "overhead": ("sweep", overhead),
+    "speed": ("sweep", speed),
+    "race": ("peers", race),
+    "launches": ("launch", launches),
+}

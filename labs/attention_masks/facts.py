@@ -1,22 +1,31 @@
 """Every measured number in the mask chapter's prose, from the book's records."""
 
+import itertools
 from statistics import geometric_mean
 
 from labs.attention_masks import LAB
 from labs.attention_masks.charts import PASSES, timed_rows
 from labs.attention_masks.tables import speed_ups
-from labs.kit.measure.records import Record, shipped
+from labs.kit.measure.records import CLOCKS, Record, by_clock, shipped
+from labs.kit.quantities import TIME, show
 
 
 def facts() -> dict[str, str]:
     race = shipped(LAB.folder, "peers")
-    return _of_sweep(shipped(LAB.folder, "sweep")) | _of_gains(race) | _of_race(race)
+    launches = _of_launches(shipped(LAB.folder, "launch"))
+    return _of_sweep(shipped(LAB.folder, "sweep")) | _of_gains(race) | _of_race(race) | launches
 
 
 def milliseconds(
-    race: Record, name: str, pattern: str = "all-true", backward: bool = False, dim: int = 128
+    race: Record,
+    name: str,
+    pattern: str = "all-true",
+    backward: bool = False,
+    dim: int = 128,
+    clock: str = "device",
 ) -> float:
-    return 1000 * race.one("peers", name=name, pattern=pattern, backward=backward, dim=dim).median
+    row = {"pattern": pattern, "backward": backward, "dim": dim}
+    return 1000 * race.one(by_clock("peers", clock), name=name, **row).median
 
 
 def fitted_line(race: Record) -> tuple[float, float]:
@@ -38,23 +47,25 @@ def _of_gains(race: Record) -> dict[str, str]:
             f"{name}_time": f"{taken:.2f} ms",
             f"{name}_gain": f"{whole / taken:.1f}",
         }
-    return found | {"random_cost": f"{milliseconds(race, 'ours', 'random') / whole - 1:.0%}"}
+    random = milliseconds(race, "ours", "random", dim=64)
+    unmasked = milliseconds(race, "ours, no mask", dim=64)
+    return found | {"random_cost": f"{random / unmasked - 1:.0%}"}
 
 
-def _ratios(race: Record, backward: bool) -> dict[str, list[float]]:
+def _ratios(race: Record, backward: bool, clock: str) -> dict[str, list[float]]:
     def over_unmasked(pattern: str, peer: str) -> list[float]:
         return [
-            milliseconds(race, peer, "all-true", backward, dim)
-            / milliseconds(race, "ours", pattern, backward, dim)
+            milliseconds(race, peer, "all-true", backward, dim, clock)
+            / milliseconds(race, "ours", pattern, backward, dim, clock)
             for dim in (64, 128)
         ]
 
     return {
-        "stock": speed_ups(race, "Flex and SDPA", backward),
-        "every": speed_ups(race, "every peer", backward),
-        "flex_rule": speed_ups(race, "Flex, by rule", backward),
-        "flash_rule": speed_ups(race, "flash-attn, by rule", backward),
-        "unprepared": speed_ups(race, "Flex and SDPA, unprepared", backward),
+        "stock": speed_ups(race, "Flex and SDPA", backward, clock),
+        "every": speed_ups(race, "every peer", backward, clock),
+        "flex_rule": speed_ups(race, "Flex, by rule", backward, clock),
+        "flash_rule": speed_ups(race, "flash-attn, by rule", backward, clock),
+        "unprepared": speed_ups(race, "Flex and SDPA, unprepared", backward, clock),
         "true_of_own": over_unmasked("all-true", "ours, no mask"),
         "random_of_flash": over_unmasked("random", "flash-attn, no mask"),
     }
@@ -62,8 +73,9 @@ def _ratios(race: Record, backward: bool) -> dict[str, list[float]]:
 
 def _of_race(race: Record) -> dict[str, str]:
     found = {"race_gpu": race.label}
-    for backward, name in zip((False, True), PASSES, strict=True):
-        for short, ratios in _ratios(race, backward).items():
+    for backward, clock in itertools.product((False, True), CLOCKS):
+        name = PASSES[backward] + "_host" * (clock == "host")
+        for short, ratios in _ratios(race, backward, clock).items():
             if ratios:
                 found[f"{short}_{name}"] = f"{geometric_mean(ratios):.2f}×"
                 found[f"{short}_{name}_worst"] = f"{min(ratios):.2f}×"
@@ -71,6 +83,23 @@ def _of_race(race: Record) -> dict[str, str]:
         times = [1000 * each.median for each in race.select("preparation", name=name)]
         ends = dict.fromkeys(f"{ms:.2f}" for ms in (min(times), max(times)))
         found[name.replace(" ", "_")] = f"{' to '.join(ends)} ms"
+    return found
+
+
+def window_speed_ups(record: Record, peer: str, clock: str) -> list[float]:
+    """Ours over a peer, at each of three sizes, forward and in both passes."""
+    ours, theirs = (record.select(by_clock("window", clock), name=name) for name in ("ours", peer))
+    return [other.median / mine.median for mine, other in zip(ours, theirs, strict=True)]
+
+
+def _of_launches(record: Record) -> dict[str, str]:
+    found = {}
+    for clock in CLOCKS:
+        for short, peer in (("flex", "Flex"), ("flash", "flash-attn")):
+            ratios = window_speed_ups(record, peer, clock)
+            found[f"window_over_{short}_{clock}"] = f"{min(ratios):.2f}× to {max(ratios):.2f}×"
+        smallest = record.one(by_clock("window", clock), name="ours", length=256, passes="both")
+        found[f"smallest_{clock}"] = show(smallest.median, TIME)
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from labs.kit.files import write_whole
 from labs.kit.measure.operations import teraflops
-from labs.kit.measure.records import Record
+from labs.kit.measure.records import CLOCKS, Record, by_clock
 
 Row = dict[str, Any]
 # Each column's name in the TSV, and its heading and format on the screen.
@@ -90,13 +90,16 @@ def sweep_report(record: Record, path: Path) -> str:
     return "\n".join([*lines, _write_tsv(rows, path)])
 
 
-def speed_ups(record: Record, contest: str, backward: bool) -> list[float]:
+def speed_ups(record: Record, contest: str, backward: bool, clock: str = "device") -> list[float]:
     """Ours over the fastest peer, for each mask and head size where one of them ran."""
-    (entry, peers), ratios = CONTESTS[contest], []
-    for ours in record.select("peers", name=entry, backward=backward):
+    entry, peers = CONTESTS[contest]
+    experiment = by_clock("peers", clock)
+    ratios = []
+    for ours in record.select(experiment, name=entry, backward=backward):
         row = {key: ours.settings[key] for key in ("pattern", "dim", "backward")}
-        if times := [each.median for each in record.select("peers", **row) if each.name in peers]:
-            ratios.append(min(times) / ours.median)
+        rivals = [each for each in record.select(experiment, **row) if each.name in peers]
+        if rivals:
+            ratios.append(min(each.median for each in rivals) / ours.median)
     return ratios
 
 
@@ -104,15 +107,16 @@ def peers_report(record: Record, path: Path) -> str:
     if not record.series:
         return "There is no GPU here, so the kernel is not raced against its peers."
     rows: list[Row] = [
-        {"pass": pass_name(each.settings), "headdim": each.settings["dim"]}
+        {"pass": pass_name(each.settings), "headdim": each.settings["dim"], "clock": clock}
         | {"pattern": each.settings["pattern"], "name": each.name, "ms": 1000 * each.median}
-        for each in record.select("peers")
+        for clock in CLOCKS
+        for each in record.select(by_clock("peers", clock))
     ]
     patterns, first = list(record.extras["visited"]), record.series[0].settings
     groups: dict[str, dict[str, Row]] = {}
     for row in rows:
-        group = groups.setdefault(f"{row['pass'].capitalize()}, dim {row['headdim']}", {})
-        group.setdefault(row["name"], {})[row["pattern"]] = row["ms"]
+        title = f"{row['pass'].capitalize()}, dim {row['headdim']}, {row['clock']}"
+        groups.setdefault(title, {}).setdefault(row["name"], {})[row["pattern"]] = row["ms"]
     for each in record.select("preparation"):
         group = groups.setdefault("Preparing the mask", {})
         group.setdefault(each.name, {})[each.settings["pattern"]] = 1000 * each.median
@@ -124,16 +128,41 @@ def peers_report(record: Record, path: Path) -> str:
             for name in sorted(group, key=lambda name: name.partition(",")[2])
         ]
         lines += ["", *_aligned([[title.ljust(width), *patterns], *body])]
-    lines += ["", "Our speed over the fastest of:"]
-    for title, backward in itertools.product(CONTESTS, (False, True)):
-        if ratios := speed_ups(record, title, backward):
-            lines.append(
-                f"  {title}, {pass_name({'backward': backward})}: geometric mean "
-                f"{geometric_mean(ratios):.2f}×, worst {min(ratios):.2f}×"
-            )
+    for clock in CLOCKS:
+        lines += ["", f"By the {clock} clock, our speed over the fastest of:"]
+        for title, backward in itertools.product(CONTESTS, (False, True)):
+            if ratios := speed_ups(record, title, backward, clock):
+                lines.append(
+                    f"  {title}, {pass_name({'backward': backward})}: geometric mean "
+                    f"{geometric_mean(ratios):.2f}×, worst {min(ratios):.2f}×"
+                )
     lines += ["", *(f"{who} failed: {why}" for who, why in record.extras["failed"].items())]
     absent = record.extras["flash_attn_absent"]
     lines += [f"flash-attn is absent: {absent}."] if absent else []
+    return "\n".join([*lines, _write_tsv(rows, path)])
+
+
+def size_name(settings: Row) -> str:
+    return f"{settings['batch']} × {settings['length']:,} × {settings['heads']}"
+
+
+def launch_report(record: Record, path: Path) -> str:
+    if not record.series:
+        return "There is no GPU here, so no launch is timed."
+    rows: list[Row] = [
+        {"size": size_name(each.settings), "passes": each.settings["passes"], "clock": clock}
+        | {"name": each.name, "ms": 1000 * each.median}
+        for clock in CLOCKS
+        for each in record.select(by_clock("window", clock))
+    ]
+    names = list(dict.fromkeys(row["name"] for row in rows))
+    times: dict[tuple[str, ...], Row] = {}
+    for row in rows:
+        times.setdefault((row["size"], row["passes"], row["clock"]), {})[row["name"]] = row["ms"]
+    body = [[*key, *(_cell(ms.get(name), ".3f") for name in names)] for key, ms in times.items()]
+    lines = [f"Milliseconds for a causal window on {record.label}.", ""]
+    lines += _aligned([["batch × length × heads", "passes", "clock", *names], *body])
+    lines += ["", *(f"{who} failed: {why}" for who, why in record.extras["failed"].items())]
     return "\n".join([*lines, _write_tsv(rows, path)])
 
 

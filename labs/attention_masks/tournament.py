@@ -1,5 +1,6 @@
 """`labs.kernels.attention` against its peers, on five masks and two head sizes."""
 
+import gc
 import itertools
 import os
 from collections.abc import Iterator
@@ -22,7 +23,8 @@ from labs.kit.measure.records import Series
 from labs.kit.measure.turns import Turn, in_turns
 
 CALLS = 5  # in each round
-ROW_BYTES = 13e9  # what a row of the full race is allowed on the GPU, if all are there at once
+HOST_CALLS = 20  # in each round, back to back
+ROW_BYTES = 7e9  # what a row of the full race is allowed on the GPU, if all are there at once
 
 
 def run(quick: bool) -> Run:
@@ -61,8 +63,10 @@ def _row(
 
     def try_out(*families: str) -> None:
         """This compiles them. A peer that fails is left out, and ours is judged by `race`."""
-        for backward, contenders in passes.items():
-            for who in [each for each in contenders if each.startswith(families)]:
+        # Rules go first. By then, rows that have none have left the other kernels in the cache.
+        for has_rule, (backward, contenders) in itertools.product((True, False), passes.items()):
+            chosen = [each for each in contenders if each.startswith(families)]
+            for who in [each for each in chosen if each.endswith("rule") == has_rule]:
                 refusal = peers.refusal(contenders[who], problem, backward)
                 if refusal and not who.startswith("ours"):
                     where = f"{name}, dim {problem.dim}, {'backward' if backward else 'forward'}"
@@ -73,13 +77,20 @@ def _row(
     try_out("ours", "Flex", "flash-attn")
     series: list[Series] = []
     with turn():
-        try_out("SDPA")  # it compiles nothing, and may need the memory for all of the scores
+        # It compiles nothing, and its mask alone is twice the size of the others'.
+        passes[False]["SDPA"] = passes[True]["SDPA"] = _sdpa(pattern)
+        try_out("SDPA")
         for backward, contenders in passes.items():
-            rounds = 10 if full else 3
-            series += race("peers", contenders, problem, rounds, CALLS, backward, pattern=name)
+            rounds = 8 if full else 3
+            series += race(
+                "peers", contenders, problem, rounds, CALLS, backward, HOST_CALLS, pattern=name
+            )
         if problem.dim == 64:  # preparing a mask is the same work at any head size
             series += _preparation(pattern, backend_for((pattern.dense,)))
         visited = round(pattern.visited_share(TILE), 4)
+        for contenders in passes.values():  # the next row needs the memory
+            contenders.clear()
+        gc.collect()
         torch.cuda.empty_cache()
     return series, {"failed": failed, "visited": {name: visited}}
 
@@ -102,7 +113,6 @@ def _theirs(pattern: Pattern, flash: peers.FlashAttn | str, full: bool) -> dict[
     flex_on_flash = full and not isinstance(flash, str) and flash.package == "flash-attn-4"
     entries: dict[str, Attention] = {
         "Flex": peers.flex(blocks),
-        "SDPA": partial(sdpa, mask=peers.additive(pattern.dense, problem.dtype)),
     }
     if flex_on_flash:
         entries["Flex on flash-attn"] = peers.flex(blocks, on_flash_attn=True)
@@ -118,6 +128,11 @@ def _theirs(pattern: Pattern, flash: peers.FlashAttn | str, full: bool) -> dict[
         entries["SDPA, no mask"] = sdpa
         entries |= {} if isinstance(flash, str) else {"flash-attn, no mask": flash.plain()}
     return {name: Contender(attend, pattern.dense) for name, attend in entries.items()}
+
+
+def _sdpa(pattern: Pattern) -> Contender:
+    bias = peers.additive(pattern.dense, pattern.problem.dtype)
+    return Contender(partial(sdpa, mask=bias), pattern.dense)
 
 
 def _unprepared(pattern: Pattern) -> dict[str, Contender]:

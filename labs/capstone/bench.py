@@ -1,6 +1,6 @@
 """SmolLM2's architecture with random weights: one token written, and one step of training."""
 
-from labs.kit.measure.benchmarking import Part, Run
+from labs.kit.measure.benchmarking import ATTENTION_CODE, Part, Run
 
 
 def token_part(quick: bool) -> Run:
@@ -25,6 +25,6 @@ PARTS = {
     "step": Part(
         step_part,
         needs=("torch", "triton", "transformers"),
-        timed_code=("capstone/solutions/documents.py", "kernels/flash/**/*.py"),
+        timed_code=("capstone/solutions/documents.py", *ATTENTION_CODE),
     ),
 }

@@ -68,7 +68,7 @@ def predicted_and_found(record: Record) -> dict[str, dict[str, float]]:
     step = record.select("step", name="ours")[-1]
     found = dict.fromkeys(step.settings["predicted"], 0.0)
     for operator, seconds in record.extras["profile"].items():
-        if "attention" in operator:
+        if "attention" in operator.lower():
             found["attention"] += seconds
         else:
             found["matmuls" if operator.endswith("mm") else "everything else"] += seconds
@@ -94,7 +94,7 @@ def step_profile(runs: list[Record]) -> Chart:
         "one has the kernels' times from `torch.profiler`, and what is left of the median step is "
         f"shown as idle. {provenance(runs)}",
         "In the book's run, each of the three parts takes longer than predicted, and the GPU is "
-        "also idle for an eighth of the step. Everything else is still by far the largest part.",
+        "also idle for a twentieth of the step. Everything else is still by far the largest part.",
         0.7 + 1.8 * len(runs),
         draw,
     )

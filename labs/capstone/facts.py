@@ -19,6 +19,7 @@ def _of_step(record: Record) -> dict[str, str]:
     for kind, parts in predicted_and_found(record).items():
         seconds |= {f"{kind}_{part.replace(' ', '_')}": time for part, time in parts.items()}
         seconds[f"{kind}_step"] = sum(parts.values())
+    seconds |= {f"compiled_{s.name}".lower(): s.median for s in record.select("compiled step")}
     profile = record.extras["profile"]
     seconds["products"] = profile["aten::mul"]
     ours, sdpa = seconds["ours_8192"], record.one("step", name="SDPA", length=8192)
@@ -28,12 +29,14 @@ def _of_step(record: Record) -> dict[str, str]:
         "sdpa_predicted": sdpa.settings["predicted"]["attention"],
         "sdpa_inferred": sdpa.median - ours + seconds["measured_attention"],
     }
+    compiled_lead = seconds["compiled_flexattention"] / seconds["compiled_ours"]
     matmul, copy = record.select("ceiling")
     return {name: f"{1000 * time:.0f} ms" for name, time in seconds.items()} | {
         "gpu": record.label,
         "peak": f"{matmul.settings['flops'] / matmul.median / 1e12:.0f} TFLOP/s",
         "bandwidth": f"{copy.settings['moved'] / copy.median / 1e12:.2f} TB/s",
         "over_flex": f"{seconds['flexattention_8192'] / ours:.2f}×",
+        "compiled_over_flex": f"{compiled_lead:.2f}×",
         "attention_share": f"{seconds['measured_attention'] / ours:.0%}",
     }
 

@@ -23,7 +23,7 @@ LOSS_SCALE = 256  # keeps fp16 gradients from underflowing
 
 
 class Trainer:
-    def __init__(self, attention: str) -> None:
+    def __init__(self, attention: str, compiled: bool = False) -> None:
         self.model = random_smol()
         if attention == "ours":
             documents.plug_in(self.model)
@@ -32,6 +32,10 @@ class Trainer:
             self.model.set_attn_implementation(PEERS[attention])
             # transformers finds the documents in `position_ids`, but only if it keeps no cache.
             self._forward = lambda batch: self.model(**batch, use_cache=False)
+        if compiled:  # the layers are alike, so this compiles one, where `model.compile()` does 30
+            for module in (*self.model.model.layers, self.model.model.norm):
+                module.compile(dynamic=False)
+            self.model.loss_function = torch.compile(self.model.loss_function, dynamic=False)
         # A rate of 0 does all the work, and leaves every contender with the same weights.
         self._adam = torch.optim.AdamW(self.model.parameters(), lr=0, eps=1e-4, fused=True)
 
@@ -67,14 +71,20 @@ def run(quick: bool) -> Run:
         result.series += race(
             trainers, positions, chip, 3 if quick else 10, result.extras["failed"]
         )
+    if _is_large() and not quick:
+        compiled = {name: Trainer(name, compiled=True) for name in ("ours", "FlexAttention")}
+        result.series += race_compiled(compiled, trainers["SDPA"], positions, rounds=10)
     result.extras["profile"] = profile(trainers["ours"], positions)
     return result
 
 
+def _is_large() -> bool:
+    return torch.cuda.is_available() and torch.cuda.get_device_properties(0).total_memory > 70e9
+
+
 def _sizes(quick: bool) -> tuple[int, tuple[int, ...]]:
     """The tokens in a step, and the lengths of row that they are cut into."""
-    is_large = torch.cuda.is_available() and torch.cuda.mem_get_info()[0] > 70e9
-    return (3 * 8192, (2048, 8192)) if is_large and not quick else (2048, (2048,))
+    return (3 * 8192, (2048, 8192)) if _is_large() and not quick else (2048, (2048,))
 
 
 def profile(trainer: Trainer, places: np.ndarray) -> dict[str, float]:
@@ -127,11 +137,7 @@ def race(
                 raise
             why = str(failure).strip().partition("\n")[0][:120]
             failed[f"{name} at length {places.shape[1]}"] = f"{type(failure).__name__}: {why}"
-    want = gradients["SDPA"]
-    errors = {name: ((got - want).norm() / want.norm()).item() for name, got in gradients.items()}
-    for name, error in errors.items():
-        if not error < ALLOWED_ERROR:
-            raise MisleadingBenchmark(f"The gradients of {name} and SDPA differ by {error:.2g}.")
+    errors = {name: _error(name, got, gradients["SDPA"]) for name, got in gradients.items()}
 
     steps = {name: partial(trainers[name].step, positions) for name in errors}
     return [
@@ -140,8 +146,38 @@ def race(
             name,
             rows=places.shape[0],
             length=places.shape[1],
-            error=float(f"{errors[name]:.2g}"),
+            error=errors[name],
             predicted=prediction.step_parts(places, chip, name != "SDPA", model.dtype),
         )
         for name, samples in methods.alternating(steps, make_inputs, rounds, calls=3).items()
     ]
+
+
+def race_compiled(
+    trainers: dict[str, Trainer], reference: Trainer, places: np.ndarray, rounds: int
+) -> list[Series]:
+    """The step as an expert would run it, with the small operations fused by `torch.compile`."""
+    positions = torch.tensor(places, device=reference.model.device)
+
+    def make_inputs() -> tuple[Tensor]:
+        return (torch.randint_like(positions, reference.model.config.vocab_size),)
+
+    (tokens,) = make_inputs()
+    want = reference.deepest_gradient(positions, tokens)
+    errors = {
+        name: _error(name, trainer.deepest_gradient(positions, tokens), want)
+        for name, trainer in trainers.items()
+    }
+    steps = {name: partial(trainer.step, positions) for name, trainer in trainers.items()}
+    rows, length = places.shape
+    return [
+        samples.series("compiled step", name, rows=rows, length=length, error=errors[name])
+        for name, samples in methods.alternating(steps, make_inputs, rounds, calls=3).items()
+    ]
+
+
+def _error(name: str, got: Tensor, want: Tensor) -> float:
+    error = ((got - want).norm() / want.norm()).item()
+    if not error < ALLOWED_ERROR:
+        raise MisleadingBenchmark(f"The gradients of {name} and SDPA differ by {error:.2g}.")
+    return float(f"{error:.2g}")

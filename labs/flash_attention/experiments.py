@@ -53,7 +53,8 @@ def run(quick: bool) -> Run:
             taken = _peak_bytes(everyone[series.name].attend, problem)
             result.series.append(replace(series, settings=series.settings | {"bytes": taken}))
         if length == 4096:
-            result.series += race("lengths", fused, problem, rounds, 3, backward=True)
+            for backward in (False, True):
+                result.series += race("fused", fused, problem, rounds, 3, backward, host_calls=20)
         if length == 4096 and full:
             tiles = {"{}×{}".format(*each): Contender(plain(_tile(*each))) for each in HOPPER_TILES}
             result.series += race("tiles", tiles, problem, rounds, 3, backward=False)

@@ -2,15 +2,19 @@
 
 from labs.flash_attention import LAB, costs
 from labs.kit.measure.operations import operations
-from labs.kit.measure.records import Series, shipped
+from labs.kit.measure.records import Series, by_clock, shipped
 from labs.kit.quantities import BYTES, TIME, show
 
 
 def facts() -> dict[str, str]:
     record = shipped(LAB.folder, "triton")
 
-    def at(name: str, length: int = 4096, backward: bool = False) -> Series:
-        return record.one("lengths", name=name, length=length, backward=backward)
+    def at(name: str, length: int = 4096) -> Series:
+        return record.one("lengths", name=name, length=length)
+
+    def over_sdpa(clock: str, backward: bool) -> str:
+        tuned, sdpa = record.select(by_clock("fused", clock), backward=backward)
+        return f"{sdpa.median / tuned.median:.2f}×"
 
     naive, plain, tuned = at("naive"), at("plain"), at("tuned")
     best = min(record.select("tiles"), key=lambda each: each.median)
@@ -36,8 +40,8 @@ def facts() -> dict[str, str]:
         "best_time": show(best.median, TIME),
         "tuned_time": show(tuned.median, TIME),
         "distance": f"{best.median / tuned.median:.1f}×",
-        "tuned_over_sdpa": f"{at('SDPA').median / tuned.median:.2f}×",
-        "backward_over_sdpa": (
-            f"{at('SDPA', backward=True).median / at('tuned', backward=True).median:.2f}×"
-        ),
+    } | {
+        f"{name}_over_sdpa{suffix}": over_sdpa(clock, backward)
+        for name, backward in (("tuned", False), ("backward", True))
+        for suffix, clock in (("", "device"), ("_host", "host"))
     }

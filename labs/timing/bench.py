@@ -9,7 +9,7 @@ import numpy as np
 
 from labs.kit.measure import five_ways, methods
 from labs.kit.measure.backend import Backend, Function, backend_for
-from labs.kit.measure.benchmarking import Part, Run, progress
+from labs.kit.measure.benchmarking import MATMUL_CODE, Part, Run, progress
 from labs.kit.measure.methods import MakeInputs, Samples
 from labs.kit.measure.records import Series
 
@@ -144,7 +144,14 @@ def jax_part(quick: bool) -> Run:
     return run
 
 
+def launch_part(quick: bool) -> Run:
+    from labs.timing import launch_cost  # imports torch and Triton
+
+    return launch_cost.run(quick)
+
+
 PARTS = {
     "torch": Part(torch_part, needs=("torch",), timed_code=("timing/comparison.py",)),
     "jax": Part(jax_part, needs=("jax",), timed_code=("timing/jax_comparison.py",)),
+    "launch": Part(launch_part, needs=("torch", "triton"), timed_code=MATMUL_CODE),
 }

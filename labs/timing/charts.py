@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance, shade
+from labs.kit.measure.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    logarithmic,
+    panels,
+    provenance,
+    shade,
+)
 from labs.kit.measure.five_ways import METHODS
-from labs.kit.measure.records import Record
+from labs.kit.measure.records import Record, by_clock
 from labs.kit.quantities import BYTES, figures, show
 
 if TYPE_CHECKING:
@@ -203,6 +214,42 @@ def trace(runs: list[Record]) -> Chart:
     )
 
 
+def launch_microseconds(record: Record, clock: str, name: str) -> dict[int, float]:
+    """For a square matmul, by the length of its side."""
+    found = record.select(by_clock("launch", clock), name=name)
+    return {each.settings["side"]: 1e6 * each.median for each in found}
+
+
+def launch_cost(runs: list[Record]) -> Chart:
+    gpus = [record for record in runs if record.series]
+    lines = {
+        "ours, Triton's launcher": ("host", "Triton's launcher", "s-", ORANGE),
+        "ours, replayed": ("host", "replayed", "o-", BLUE),
+        "cuBLAS": ("host", "cuBLAS", "^-", GREEN),
+        "ours, by the device's clock": ("device", "replayed", "x:", GREY),
+    }
+
+    def draw(figure: Figure) -> None:
+        for axes, record in panels(figure, gpus):
+            for label, (clock, name, style, colour) in lines.items():
+                times = launch_microseconds(record, clock, name)
+                axes.plot(list(times), list(times.values()), style, color=colour, label=label)
+            logarithmic(axes, [side for side in times if side.bit_count() == 1], y=True)
+            axes.set(xlabel="side of the matrices", ylabel="µs for each call")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+    return Chart(
+        "Measured",
+        "A square fp16 matmul. Solid lines are by the host clock, over 200 calls back to back. "
+        f"All three lines of ours are the same kernel. {provenance(gpus)}",
+        "By the host clock, each line is flat for small matrices, at the cost of its launch, and "
+        "then joins the rising line of the device's time. With Triton's launcher the flat part is "
+        "several times as high, and lasts beyond a side of 2,048.",
+        0.6 + 3.0 * len(gpus),
+        draw,
+    )
+
+
 MEASURED = {
     "five_ways": ("torch", five_ways),
     "by_size": ("torch", by_size),
@@ -210,4 +257,5 @@ MEASURED = {
     "cache": ("torch", cache),
     "trace": ("torch", trace),
     "five_ways_jax": ("jax", five_ways),
+    "launch_cost": ("launch", launch_cost),
 }

@@ -3,11 +3,18 @@
 import statistics
 
 from labs.kit.measure.five_ways import METHODS
-from labs.kit.measure.records import shipped
+from labs.kit.measure.records import CLOCKS, shipped
 from labs.kit.measure.stats import compare
 from labs.kit.quantities import TIME, figures, show
 from labs.timing import LAB
-from labs.timing.charts import MIB, microseconds, ratio, terabytes_per_second, trace_spans
+from labs.timing.charts import (
+    MIB,
+    launch_microseconds,
+    microseconds,
+    ratio,
+    terabytes_per_second,
+    trace_spans,
+)
 
 
 def facts() -> dict[str, str]:
@@ -49,6 +56,7 @@ def facts() -> dict[str, str]:
     return (
         {name: show(seconds, TIME) for name, seconds in times.items()}
         | {f"{method.split()[0]}_ratio": f"{ratio(torch, method):.2f}×" for method in METHODS}
+        | _of_launches()
         | {
             "gpu": torch.label,
             "no_wait_tflops": f"{round(apparent_tflops, -3):,.0f}",
@@ -66,6 +74,16 @@ def facts() -> dict[str, str]:
             "jax_loop_ratio": f"{ratio(jax, 'loop difference', 256 * MIB):.2f}×",
         }
     )
+
+
+def _of_launches() -> dict[str, str]:
+    record = shipped(LAB.folder, "launch")
+    names = {"cublas": "cuBLAS", "triton": "Triton's launcher", "replayed": "replayed"}
+    return {
+        f"launch_{short}_{clock}": show(launch_microseconds(record, clock, name)[2048] / 1e6, TIME)
+        for short, name in names.items()
+        for clock in CLOCKS
+    }
 
 
 def _length(span: tuple[float, float]) -> float:

@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, panels, provenance, shade
-from labs.kit.measure.records import Record, Series
+from labs.kit.measure.records import Record, Series, by_clock
 from labs.kit.measure.stats import Comparison, compare
 from labs.triton_matmul.tiles import Tile
 
@@ -153,36 +153,36 @@ def ladder(runs: list[Record]) -> Chart:
 
 def shapes(runs: list[Record]) -> Chart:
     gpus = _with("shapes", runs)
+    looks = {"device": (-0.16, "o", BLUE), "host": (0.16, "s", ORANGE)}
 
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, gpus):
-            results = against_cublas(record, "shapes")
-            _dots(
-                axes,
-                list(results.values()),
-                list(range(len(results))),
-                1.15,
-                marker="o",
-                color=BLUE,
-            )
-            for row, result in enumerate(results.values()):
-                axes.text(
-                    1.02,
-                    row,
-                    f"{result.ratio:.2f}×",
-                    va="center",
-                    transform=axes.get_yaxis_transform(),
+            by_clocks = {
+                clock: against_cublas(record, by_clock("shapes", clock)) for clock in looks
+            }
+            names = list(by_clocks["device"])
+            for clock, (shift, marker, colour) in looks.items():
+                results = list(by_clocks[clock].values())
+                rows = [row + shift for row in range(len(results))]
+                _dots(
+                    axes, results, rows, 1.15, marker=marker, color=colour, label=f"{clock} clock"
                 )
-            _parity(axes, list(results))
+            for row, name in enumerate(names):
+                ratios = [f"{each[name].ratio:.2f}" for each in by_clocks.values() if each]
+                place = axes.get_yaxis_transform()
+                axes.text(1.02, row, "  ".join(ratios), va="center", transform=place)
+            _parity(axes, names)
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
     listed = ", ".join(f"{k} {v.ratio:.2f}" for k, v in against_cublas(gpus[0], "shapes").items())
     return Chart(
         "Measured",
         "`labs.kernels.matmul` against cuBLAS at m×n×k, in bf16 (fp16 on a T4): the median ratio "
-        "of alternating rounds, by the device's clock on a cold cache. Lines are 95% intervals, "
-        f"and an arrow is off the scale. {provenance(gpus)}",
-        f"Speed as a multiple of cuBLAS's, by shape: {listed}.",
-        3.9 * len(gpus),
+        "of alternating rounds. The first number is by the device's clock on a cold cache, and "
+        "the second by the host's, with calls back to back. Lines are 95% intervals, and an arrow "
+        f"is off the scale. {provenance(gpus)}",
+        f"Speed as a multiple of cuBLAS's by the device's clock, by shape: {listed}.",
+        0.3 + sum(1.0 + 0.28 * len(record.select("shapes", name="ours")) for record in gpus),
         draw,
     )
 

@@ -1,7 +1,9 @@
 """What the benchmark measures. Every kernel's values are checked before it is timed."""
 
 import importlib
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ from labs import kernels
 from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, MisleadingBenchmark, backend_for
 from labs.kit.measure.benchmarking import Run, progress
+from labs.kit.measure.clocks import by_both_clocks
 from labs.kit.measure.records import Series
 from labs.triton_matmul.compiled import as_function, library, random_inputs, relative_error
 from labs.triton_matmul.tiles import Tile
@@ -25,6 +28,12 @@ HOPPER_SHAPES: list[Shape] = [
     (4096, 4096, 14336),
     (8192, 1024, 8192),
     (16384, 4096, 1024),
+    (24576, 576, 576),
+    (576, 1536, 24576),
+    (256, 256, 65536),
+    (16, 4096, 14336),
+    (1, 14336, 4096),
+    (4200, 4200, 4200),
     (5000, 5000, 5000),
     (3000, 7000, 2504),
     (4097, 4095, 4099),
@@ -39,6 +48,7 @@ HOPPER_TILES = [
     Tile(128, 256, 64, warps=8),
 ]
 SMALL_TILES = [Tile(16, 16, 32, warps=1), Tile(32, 32, 32, warps=2), Tile(64, 64, 32)]
+HOST_ROUND_PRODUCTS = 3e12  # multiply-adds in a round back to back: about 8 ms on an H100
 
 
 def run(quick: bool) -> Run:
@@ -55,13 +65,14 @@ def run(quick: bool) -> Run:
     tuned: dict[str, Function] = {"cuBLAS": library, "ours": kernels.matmul}
     shapes = [cube] if quick else HOPPER_SHAPES if hopper else SMALL_SHAPES
     for shape in progress(shapes, "shapes"):
-        result.series += race("shapes", tuned, shape, dtype)
-    result.series += race("shapes", tuned, cube, dtype, transposed=True)
+        result.series += race("shapes", tuned, shape, dtype, by_host=True)
+    result.series += race("shapes", tuned, cube, dtype, transposed=True, by_host=True)
     fused = {
         "torch": library,
+        "cuBLASLt": _library_epilogue,
         "ours": lambda a, b, bias: kernels.matmul(a, b, bias=bias, activation="gelu"),
     }
-    result.series += race("fused", fused, cube, dtype, with_bias=True)
+    result.series += race("fused", fused, cube, dtype, with_bias=True, by_host=True)
 
     # Each rung races cuBLAS alone. In one long round, a kernel that leaves the chip cool would
     # flatter whichever came next.
@@ -80,6 +91,11 @@ def run(quick: bool) -> Run:
     copy = methods.device_clock(torch.clone, lambda: (torch.rand(2**27, device="cuda"),), 20)
     result.series.append(copy.series("copy", "clone", bytes_moved=2 * 4 * 2**27))
     return result
+
+
+def _library_epilogue(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    """cuBLASLt's own bias and GELU, in the tanh form. PyTorch has no public name for it."""
+    return torch._addmm_activation(bias, a, b, use_gelu=True)
 
 
 def _solution(exercise: str, tile: Tile) -> Function:
@@ -105,6 +121,7 @@ def _race(
     rounds: int,
     with_bias: bool = False,
     transposed: bool = False,
+    by_host: bool = False,
     **settings: Any,
 ) -> Iterator[Series]:
     def make_inputs() -> tuple[torch.Tensor, ...]:
@@ -116,9 +133,10 @@ def _race(
         if not error < 1:
             raise MisleadingBenchmark(f"{name} is wrong at {shape}, by {error:.1f} roundings.")
     settings |= {"shape": list(shape), "dtype": str(dtype).removeprefix("torch.")}
-    for name, times in methods.alternating(contenders, make_inputs, rounds, clock="device").items():
-        error = round(errors[name], 3)
-        yield times.series(experiment, name, transposed=transposed, error=error, **settings)
+    settings |= {"transposed": transposed}
+    host_calls = min(max(int(HOST_ROUND_PRODUCTS / math.prod(shape)), 10), 200) if by_host else 0
+    for series in by_both_clocks(experiment, contenders, make_inputs, rounds, 10, host_calls):
+        yield replace(series, settings=settings | {"error": round(errors[series.name], 3)})
 
 
 def _cpu_only() -> Run:

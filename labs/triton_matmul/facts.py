@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean
 
-from labs.kit.measure.records import shipped
+from labs.kit.measure.records import by_clock, shipped
 from labs.kit.measure.stats import compare
 from labs.kit.quantities import TIME, show
 from labs.triton_matmul import LAB
@@ -15,14 +15,17 @@ from labs.triton_matmul.charts import (
 from labs.triton_matmul.tiles import Tile
 
 UNALIGNED = "4097×4095×4099"
+THIN = ("24576×576×576", "576×1536×24576", "256×256×65536", "16×4096×14336", "1×14336×4096")
 
 
 def facts() -> dict[str, str]:
     record = shipped(LAB.folder, "triton")
     ratios = {name: result.ratio for name, result in against_cublas(record, "shapes").items()}
     usual = {name: ratio for name, ratio in ratios.items() if name != UNALIGNED}
+    by_host = against_cublas(record, by_clock("shapes", "host"))
+    usual_by_host = [by_host[name].ratio for name in usual]
     worst = min(ratios, key=ratios.__getitem__)
-    fused = [record.one("fused", name=name) for name in ("torch", "ours")]
+    fused = [record.one("fused", name=name) for name in ("torch", "ours", "cuBLASLt")]
     names = ("cuBLAS", "16×16×32", "128×256×64")
     cublas, small, large = (record.one("tiles", name=name) for name in names)
     rungs = {
@@ -45,10 +48,17 @@ def facts() -> dict[str, str]:
             "large_tile_model": f"{modelled_teraflops(record, Tile(128, 256, 64)):.0f} TFLOP/s",
             "fused_torch": show(fused[0].median, TIME),
             "fused_ours": show(fused[1].median, TIME),
+            "fused_library": show(fused[2].median, TIME),
             "fused_ratio": f"{compare(fused[0].seconds, fused[1].seconds).ratio:.2f}×",
+            "fused_over_library": f"{compare(fused[2].seconds, fused[1].seconds).ratio:.3f}×",
             "shape_count": str(len(ratios)),
             "mean_all": f"{geometric_mean(ratios.values()):.2f}×",
             "mean_usual": f"{geometric_mean(usual.values()):.2f}×",
+            "mean_usual_host": f"{geometric_mean(usual_by_host):.2f}×",
+            "worst_host": f"{min(usual_by_host):.2f}×",
+            "at_2048_host": f"{by_host['2048³'].ratio:.2f}×",
+            "worst_thin": f"{min(ratios[name] for name in THIN):.2f}×",
+            "long_sum": f"{ratios['256×256×65536']:.2f}×",
             "unaligned": f"{ratios[UNALIGNED]:.1f}×",
             "worst": f"{ratios[worst]:.2f}×",
             "worst_shape": worst,

@@ -3,7 +3,6 @@
 import csv
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -87,16 +86,16 @@ def test_a_row_of_the_race_goes_on_without_a_peer_that_is_wrong(monkeypatch):
     from labs.kit.measure.attention import Contender, Problem, sdpa
 
     def theirs(pattern, flash, full):
-        right = Contender(partial(sdpa, mask=pattern.dense), pattern.dense)
-        return {"SDPA": right, "Flex": Contender(sdpa, pattern.dense)}
+        return {"Flex": Contender(sdpa, pattern.dense)}
 
     monkeypatch.setattr(tournament, "_theirs", theirs)
     monkeypatch.setattr(tournament, "_unprepared", lambda pattern: {})
     monkeypatch.setattr(tournament, "CALLS", 1)
+    monkeypatch.setattr(tournament, "HOST_CALLS", 1)
     monkeypatch.setattr(tournament, "TILE", 8)
     problem = Problem(1, 16, 1, 1, 16, "float32", device="cpu")
     series, extras = tournament._row("random", problem, False, nullcontext)
-    assert [each.name for each in series] == 2 * ["ours", "SDPA"]
+    assert [each.name for each in series] == 4 * ["ours", "SDPA"]  # two passes, two clocks
     assert "off by" in extras["failed"]["Flex on random, dim 16, backward"]
 
 

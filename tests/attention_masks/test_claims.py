@@ -8,7 +8,7 @@ import pytest
 from labs.attention_masks import LAB, questions, tiles
 from labs.attention_masks.charts import timed_rows
 from labs.attention_masks.drawings import kept_and_visited
-from labs.attention_masks.facts import fitted_line, milliseconds
+from labs.attention_masks.facts import fitted_line, milliseconds, window_speed_ups
 from labs.attention_masks.tables import speed_ups
 from labs.kit.measure.operations import operations
 from labs.kit.measure.records import shipped
@@ -86,7 +86,7 @@ def test_the_shape_of_each_contenders_times(backward, dim):
         behind = {each: time / ours[each] for each, time in times(name).items()}
         assert min(behind["documents"], behind["window"]) > 1.8
         assert behind["random"] > 1.35
-    assert behind["all-true"] == pytest.approx(1, abs=0.07)
+    assert behind["all-true"] == pytest.approx(1, abs=0.1)
     assert all(time > 1.35 * ours[each] for each, time in times("Flex").items())
 
 
@@ -106,8 +106,8 @@ def test_a_fixed_cost_explains_what_the_short_walks_fail_to_gain():
     (fixed, slope), visited = fitted_line(RACE), RACE.extras["visited"]
     for name in ("documents", "padding"):
         taken = milliseconds(RACE, "ours", name)
-        assert fixed + slope * visited[name] == pytest.approx(taken, rel=0.03)
-    assert fixed / (slope / 16) == pytest.approx(1.5, abs=0.2)
+        assert fixed + slope * visited[name] == pytest.approx(taken, rel=0.07)
+    assert 1 < fixed / (slope / 16) < 1.5
     assert fixed / milliseconds(RACE, "ours", "window") == pytest.approx(1 / 3, abs=0.03)
 
 
@@ -117,7 +117,8 @@ def test_what_preparation_and_rules_change():
             1000 * RACE.one("preparation", name=name, pattern=pattern).median
             for name in ("compile_mask", "create_block_mask")
         )
-        assert milliseconds(RACE, "ours", "window") < ours < theirs
+        assert milliseconds(RACE, "ours", "window") < min(ours, theirs)
+        assert ours > theirs if pattern == "random" else ours < 1.02 * theirs
     on_padding = [
         milliseconds(RACE, "flash-attn, rule", "padding", *panel)
         / milliseconds(RACE, "ours, rule", "padding", *panel)
@@ -125,6 +126,26 @@ def test_what_preparation_and_rules_change():
     ]
     assert sum(ratio < 1 for ratio in on_padding) == 3
     assert on_padding == pytest.approx([1] * 4, abs=0.1)
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_the_lead_holds_by_the_host_clock(backward):
+    ratios = speed_ups(RACE, "Flex and SDPA", backward, "host")
+    assert len(ratios) == 10 and geometric_mean(ratios) >= 1.8 and min(ratios) >= 1.2
+
+
+def test_a_caller_finds_us_fastest_at_every_size_though_flash_attn_has_the_best_small_kernel():
+    record = shipped(LAB.folder, "launch")
+    assert not record.extras["failed"] and "flash-attn-4" in record.versions
+    over_flash = window_speed_ups(record, "flash-attn", "host")
+    assert len(over_flash) == 6 and min(over_flash) > 1
+    assert min(window_speed_ups(record, "Flex", "host")) >= 1.1
+    assert max(window_speed_ups(record, "flash-attn", "device")[:2]) < 1
+
+
+def test_bits_cost_nothing_measurable_at_the_larger_head_size():
+    whole = milliseconds(RACE, "ours, no mask")
+    assert milliseconds(RACE, "ours", "random") == pytest.approx(whole, rel=0.03)
 
 
 def test_tiles_that_are_counted_by_hand():

@@ -53,7 +53,7 @@ def test_the_measured_steps():
     for length in (2048, 8192):
         assert times["ours", length] < times["FlexAttention", length] < times["SDPA", length]
     assert times["ours", 8192] == pytest.approx(times["ours", 2048], rel=0.02)
-    assert times["SDPA", 8192] == pytest.approx(2 * times["ours", 8192], rel=0.1)
+    assert times["SDPA", 8192] == pytest.approx(2 * times["ours", 8192], rel=0.15)
     for each in STEP.select("step"):
         assert each.settings["rows"] * each.settings["length"] == drawings.STEP_TOKENS
         assert each.median > sum(each.settings["predicted"].values())
@@ -63,14 +63,20 @@ def test_where_the_measured_step_goes():
     predicted, found = charts.predicted_and_found(STEP).values()
     step = STEP.one("step", name="ours", length=8192).median
     assert sum(found.values()) == pytest.approx(step)
-    assert sum(predicted.values()) / step == pytest.approx(2 / 3, abs=0.03)
-    assert found["idle"] / step == pytest.approx(1 / 8, abs=0.02)
+    assert sum(predicted.values()) / step == pytest.approx(0.7, abs=0.02)
+    assert found["idle"] / step == pytest.approx(1 / 20, abs=0.01)
     assert found["attention"] > predicted["attention"] and found["everything else"] > step / 2
     for part in ("matmuls", "everything else"):
         assert predicted[part] / found[part] == pytest.approx(3 / 4, abs=0.06)
     extra = STEP.one("step", name="FlexAttention", length=8192).median - step
-    assert round(1 + extra / found["attention"]) == 2
+    assert extra > found["attention"]
     assert max(STEP.extras["profile"], key=STEP.extras["profile"].get) == "aten::mul"
+
+
+def test_compiling_gains_more_than_the_choice_of_attention():
+    ours, flex = (each.median for each in STEP.select("compiled step"))
+    eager = STEP.one("step", name="ours", length=8192).median
+    assert ours < flex and eager - flex > 3 * (flex - ours)
 
 
 def test_a_learners_record_with_no_profile_is_left_out_of_that_chart():

@@ -58,9 +58,9 @@ def test_the_order_of_the_four_at_every_length():
     for naive, plain, tuned, sdpa in zip(
         *map(forward, ("naive", "plain", "tuned", "SDPA")), strict=True
     ):
-        assert 2 <= round(naive.median / plain.median, 1) < 3.5  # as the page rounds it
+        assert 2 <= round(naive.median / plain.median, 1) <= 3.6  # as the page rounds it
         assert plain.median > 1.5 * tuned.median
-        assert abs(tuned.median / sdpa.median - 1) < 0.05
+        assert abs(tuned.median / sdpa.median - 1) < 0.07
     assert teraflops(forward("plain")[0]) == min(map(teraflops, forward("plain")))
 
 

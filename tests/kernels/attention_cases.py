@@ -1,7 +1,7 @@
 """Random calls to `attention`, each with the dense mask that it stands for, and a reference."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
@@ -21,6 +21,7 @@ MASKS = (
     "window and padding",
     "window and random",
 )
+POISONS = (torch.nan, torch.inf, -torch.inf, 3e38)
 
 
 @dataclass
@@ -174,3 +175,18 @@ def assert_as_accurate_as_pytorch(problem, results=None):
             else 8 * rounding * problem.d_out.double().norm() * problem.q.shape[3] ** 0.5
         )
         assert error <= max(2 * peer_error, floor), f"{name}: {error:.3g} against {peer_error:.3g}"
+
+
+def assert_unused_rows_have_no_effect(problem, poison):
+    """Poison each key that no query sees, and each query that sees no key. No bit may change."""
+    is_blind = ~problem.seen.any(3).transpose(1, 2)
+    is_unseen = ~problem.seen.any(2).unflatten(1, (problem.k.shape[2], -1)).any(2).transpose(1, 2)
+    poison = torch.tensor(poison).to(problem.q.dtype).item()
+    rows = {"q": is_blind, "d_out": is_blind, "k": is_unseen, "v": is_unseen}
+    clean = {name: getattr(problem, name).contiguous() for name in rows}
+    dirty = {name: clean[name].masked_fill(rows[name][..., None], poison) for name in rows}
+    want = ours(replace(problem, **clean))
+    for names in (("k",), ("v",), ("q",), ("d_out",), tuple(rows)):
+        if any(rows[name].any() for name in names):
+            got = ours(replace(problem, **clean | {name: dirty[name] for name in names}))
+            assert all(map(torch.equal, got, want)), names

@@ -14,18 +14,23 @@ from labs.kernels import (
     padding_mask,
     window_mask,
 )
-from labs.kernels.flash import operators
+from labs.kernels.flash import copies, operators, passes
 from labs.kernels.flash.masks import parts_of
 from labs.kernels.flash.portable import launch
 from labs.kernels.interpreter import interpreting
 from tests.kernels.attention_cases import (
+    LAYOUTS,
     MASKS,
+    POISONS,
     assert_as_accurate_as_pytorch,
+    assert_unused_rows_have_no_effect,
     by_definition,
+    laid_out,
     make_problem,
     ours,
     with_gradients,
 )
+from tests.kernels.tracers import TRACERS
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -59,11 +64,26 @@ def test_head_sizes(dim):
 )
 def test_a_gpus_smaller_tiles_in_half_precision(monkeypatch, kind, tile):
     monkeypatch.setattr(launch, "choose_tile", lambda *_, **__: launch.Tile(*tile))
-    monkeypatch.setattr(operators, "_choose_team", lambda q, k: 1)
+    monkeypatch.setattr(passes, "_choose_team", lambda *_: 1)
     problem = make_problem(2, kind, torch.float16, "cpu", [150, 200], [16], causal=True)
     parts = parts_of(compile_mask(problem.mask))
-    results = with_gradients(lambda *qkv: operators.attend(*qkv, *parts, True, 0.25)[0], problem)
+    results = with_gradients(lambda *qkv: operators.attend(*qkv, parts, True, 0.25), problem)
     assert_as_accurate_as_pytorch(problem, results)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_copy_that_hopper_makes_of_an_awkward_tensor(layout):
+    tensor = laid_out((2, 40, 3, 24), layout, torch.float16, "cpu")
+    with interpreting():
+        copy = copies.contiguous_copy(tensor)
+    assert copy.is_contiguous() and torch.equal(copy, tensor)
+
+
+def test_the_gradients_of_a_groups_teams_are_added_up():
+    parts = torch.randn(2, 2, 30, 6, 24)
+    with interpreting():
+        totals = copies.add_up_teams(*parts, torch.Size([2, 30, 2, 24]))
+    torch.testing.assert_close(torch.stack(totals), parts.unflatten(3, (2, 3)).sum(4))
 
 
 class Watcher:
@@ -101,7 +121,7 @@ def extent(tensor):
 @pytest.fixture
 def watcher(monkeypatch):
     watcher = Watcher()
-    monkeypatch.setattr(operators, "interpreting", lambda: interpreting(watcher))
+    monkeypatch.setattr(passes, "interpreting", lambda: interpreting(watcher))
     return watcher
 
 
@@ -128,6 +148,32 @@ def test_a_row_that_sees_nothing_gives_zeros_and_zero_gradients():
     assert not out[:, 2].any() and not q.grad[:, 2].any()
     assert not k.grad[:, 3].any() and not v.grad[:, 3].any()
     assert all(each.grad.isfinite().all() for each in (q, k, v))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("kind", MASKS)
+def test_a_key_that_no_query_sees_and_a_query_that_sees_no_key_have_no_effect(kind, causal):
+    seed = MASKS.index(kind)
+    problem = make_problem(seed, kind, torch.float32, "cpu", [17, 140, 200], [16], causal)
+    assert_unused_rows_have_no_effect(problem, POISONS[(seed + causal) % len(POISONS)])
+
+
+@pytest.mark.parametrize("poison", POISONS)
+@pytest.mark.parametrize("poisoned", ["k", "v"])
+def test_padding_may_hold_anything(poisoned, poison):
+    def results(value):
+        inputs = dict(zip("qkv", qkv(batch=2), strict=True))
+        inputs[poisoned].data[1, 3:] = value
+        out = attention(**inputs, mask=padding_mask(torch.tensor([5, 3]), 5))
+        return out, *torch.autograd.grad(out.sum(), list(inputs.values()))
+
+    assert all(map(torch.equal, results(poison), results(0.0)))
+
+
+def test_a_nan_that_a_query_sees_is_not_hidden():
+    q, k, v = qkv()
+    v.data[:, 1] = math.nan
+    assert attention(q, k, v, padding_mask(torch.tensor([3]), 5)).isnan().all()
 
 
 def test_causal_is_aligned_bottom_right():
@@ -205,14 +251,37 @@ def test_under_torch_compile(form):
 
 def test_the_operators_describe_themselves_truly():
     mask = torch.rand(1, 2, 5, 5) < 0.5
-    torch.library.opcheck(operators.attend, (*qkv(), *parts_of(compile_mask(mask)), True, 0.25))
-    torch.library.opcheck(operators.pack_mask, (mask,))
+    torch.library.opcheck(
+        operators.forward_operator, (*qkv(), *parts_of(compile_mask(mask)), True, 0.25)
+    )
+    torch.library.opcheck(operators.pack_operator, (mask,))
 
 
-def test_autocast_chooses_the_dtype():
-    q, k, v = qkv()
-    with torch.autocast("cpu", torch.bfloat16):
-        assert attention(q, k, v.bfloat16()).dtype == torch.bfloat16
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_autocast_is_as_for_sdpa(dtype):
+    q, k, v = qkv(kv_heads=2)
+    with torch.autocast("cpu", dtype):
+        got = attention(q, k, v.bfloat16())
+        heads_first = (each.transpose(1, 2) for each in (q, k, v.bfloat16()))
+        want = torch.nn.functional.scaled_dot_product_attention(*heads_first).transpose(1, 2)
+    torch.testing.assert_close(got, want, atol=0.02, rtol=0)
+    gradients = (torch.autograd.grad(out.sum(), (q, k, v)) for out in (got, want))
+    torch.testing.assert_close(*gradients, atol=0.05, rtol=0)
+
+
+def test_a_lazily_negated_view_is_negated():
+    q, k, v = (each.detach() for each in qkv())
+    negated = torch.complex(v, -v).conj().imag
+    assert negated.is_neg() and torch.equal(attention(q, k, negated), attention(q, k, v))
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.filterwarnings("ignore")
+def test_a_tracer_sees_the_call(tracer):
+    inputs = [each.detach() for each in qkv()]
+    traced = TRACERS[tracer](lambda q, k, v: attention(q, k, v, scale=0.5), *inputs)
+    others = [each + 1 for each in inputs]
+    assert torch.equal(traced(*others), attention(*others, scale=0.5))
 
 
 def test_a_second_derivative_is_refused():

@@ -8,8 +8,10 @@ import torch
 from labs.kernels import attention, compile_mask, document_mask, padding_mask, window_mask
 from tests.kernels.attention_cases import (
     MASKS,
+    POISONS,
     Problem,
     assert_as_accurate_as_pytorch,
+    assert_unused_rows_have_no_effect,
     by_definition,
     make_problem,
     ours,
@@ -33,17 +35,21 @@ def normal(*shape):
 def test_random_shapes_strides_and_masks(kind, dtype, dims):
     for seed in range(8):
         number = 100 * MASKS.index(kind) + seed
-        assert_as_accurate_as_pytorch(make_problem(number, kind, dtype, "cuda", LENGTHS, dims))
+        problem = make_problem(number, kind, dtype, "cuda", LENGTHS, dims)
+        assert_as_accurate_as_pytorch(problem)
+        assert_unused_rows_have_no_effect(problem, POISONS[seed % len(POISONS)])
 
 
-@pytest.mark.parametrize("kind", ["none", "tiles", "window and random"])
+@pytest.mark.parametrize("kind", ["none", "padding", "window and random"])
 @pytest.mark.parametrize(
     ("dtype", "dim"),
     [(torch.float32, 32), (torch.float32, 256), (torch.float16, 100), (torch.bfloat16, 256)],
     ids=str,
 )
 def test_the_portable_path(kind, dtype, dim):
-    assert_as_accurate_as_pytorch(make_problem(dim, kind, dtype, "cuda", [200, 777], [dim]))
+    problem = make_problem(dim, kind, dtype, "cuda", [200, 777], [dim])
+    assert_as_accurate_as_pytorch(problem)
+    assert_unused_rows_have_no_effect(problem, torch.nan)
 
 
 @pytest.mark.parametrize("dim", [64, 128])
@@ -59,6 +65,18 @@ def test_many_uneven_jobs_give_the_same_right_bits_every_time(dim):
     assert_as_accurate_as_pytorch(problem, first)
     for _ in range(300):
         assert all(map(torch.equal, ours(problem), first))
+
+
+@pytest.mark.parametrize("dim", [64, 128])
+def test_programs_with_many_jobs_do_them_all_again_after_a_nan(dim):
+    torch.manual_seed(0)
+    is_real = torch.rand(8, 1, 1000, device="cuda") < 0.9
+    is_real[:3] = True
+    seen = (is_real[..., None] & is_real[..., None, :]).expand(8, 12, 1000, 1000)
+    q, k, v, d_out = (normal(8, 1000, heads, dim) for heads in (12, 3, 3, 12))
+    problem = Problem(q, k, v, d_out, compile_mask(seen), False, seen)
+    for _ in range(10):
+        assert_unused_rows_have_no_effect(problem, torch.nan)
 
 
 def check_last_rows(q, k, v, mask, causal, seen):
@@ -135,3 +153,16 @@ def test_from_a_new_thread():
     first = ours(problem)
     with ThreadPoolExecutor(1) as pool:
         assert all(map(torch.equal, pool.submit(ours, problem).result(), first))
+
+
+def test_threads_that_share_a_layout_keep_their_own_tensors_and_streams():
+    inputs = [[normal(2, 300, 4, 64) for _ in range(3)] for _ in range(4)]
+    wanted = [attention(*qkv) for qkv in inputs]
+    torch.cuda.synchronize()
+
+    def is_always_right(qkv, want):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            return all(torch.equal(out, want) for out in [attention(*qkv) for _ in range(300)])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_always_right, inputs, wanted))

@@ -16,6 +16,7 @@ from tests.kernels.matmul_cases import (
     every_finite_value,
     operand,
 )
+from tests.kernels.tracers import TRACERS
 
 sides = st.sampled_from([0, 1, 2, 16, 127, 128, 129]) | st.integers(1, 270)
 layouts = st.sampled_from(LAYOUTS)
@@ -122,6 +123,47 @@ def test_a_forward_mode_tangent_is_refused_not_dropped():
     a = torch.randn(2, 2)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         matmul(forward_ad.make_dual(a, a), a)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("b_dtype", [torch.float32, torch.bfloat16])
+def test_autocast_is_as_for_torch(dtype, b_dtype):
+    inputs = [torch.randn(7), torch.randn(9, 20), torch.randn(20, 7).to(b_dtype)]
+    bias, a, b = (each.requires_grad_() for each in inputs)
+    with torch.autocast("cpu", dtype):
+        got = [matmul(a, b), matmul(a, b, bias=bias)]
+        want = [torch.matmul(a, b), torch.addmm(bias, a, b)]
+    torch.testing.assert_close(got, want)
+    gradients = (torch.autograd.grad(outs[1].sum(), inputs) for outs in (got, want))
+    torch.testing.assert_close(*gradients, atol=0.02, rtol=0.02)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_under_torch_compile(trained):
+    inputs = [torch.randn(shape, requires_grad=trained) for shape in [(9, 20), (20, 7), (7,)]]
+
+    def layer(a, b, bias):
+        return matmul(2 * a, b, bias=bias, activation="gelu")
+
+    torch.compiler.reset()
+    traced = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    outs = traced(*inputs), layer(*inputs)
+    torch.testing.assert_close(*outs)
+    if trained:
+        torch.testing.assert_close(*(torch.autograd.grad(out.sum(), inputs) for out in outs))
+
+
+@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.filterwarnings("ignore")
+def test_a_tracer_sees_the_call(tracer):
+    a, b = torch.randn(2, 5, 5)
+    traced = TRACERS[tracer](lambda a, b: matmul(a, b), a, b)
+    assert_right(traced(b, a), b, a)
+
+
+def test_a_functional_gradient_is_refused_not_dropped():
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.func.grad(lambda a: matmul(a, a).sum())(torch.randn(2, 2))
 
 
 A, B = torch.ones(2, 3), torch.ones(3, 4)

@@ -97,6 +97,30 @@ def test_every_hopper_plan(plan, layout, n):
     assert_right(hopper.multiply(a, b, bias, True, plan, sms=80), a, b, bias, gelu=True)
 
 
+@needs_hopper
+@pytest.mark.parametrize(("tile", "splits"), [(WIDE, 4), (TALL, 3), (SQUARE, 33), (TINY, 2)])
+@pytest.mark.parametrize("layout", ["padded", "columns"])
+def test_a_split_sum_is_right_and_always_the_same(tile, splits, layout):
+    a, b = operands(264, 301, 9000, layouts=(layout, layout))
+    bias = bias_for(b).contiguous()
+    outs = [hopper.multiply(a, b, bias, True, Plan(tile, splits=splits), 132) for _ in range(20)]
+    assert_right(outs[0], a, b, bias, gelu=True)
+    assert all(torch.equal(out, outs[0]) for out in outs)
+
+
+@pytest.mark.parametrize("shape", [(256, 256, 65536), (1, 14336, 4096), (16, 4096, 14336)], ids=str)
+def test_thin_products_and_long_sums(shape):
+    a, b = operands(*shape)
+    assert_right(matmul(a, b), a, b)
+
+
+def test_autocast_and_inductor():
+    a, b = operands(520, 392, 264, torch.float32)
+    with torch.autocast("cuda", torch.bfloat16):
+        for out in (matmul(a, b), torch.compile(matmul, fullgraph=True)(a, b)):
+            assert_right(out, a.bfloat16(), b.bfloat16())
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 def test_gelu_is_right_for_every_value(dtype):
     values = every_finite_value(dtype, "cuda").view(-1, 128)

@@ -56,6 +56,16 @@ def test_the_tail_covers_the_last_tile(tile, tail, ragged):
     assert_right(out, a, b)
 
 
+@pytest.mark.parametrize(("tile", "splits"), [(WIDE, 2), (TALL, 3), (TINY, 40)])
+def test_a_split_sum_takes_all_of_k_once(tile, splits):
+    a = operand(3, 5000 if tile is TINY else 300, torch.float16, "padded")
+    b = operand(a.shape[1], 21, torch.float16, "padded")
+    bias = bias_for(b).contiguous()
+    with interpreting():
+        out = hopper.multiply(a, b, bias, True, Plan(tile, splits=splits), H100_SMS)
+    assert_right(out, a, b, bias, gelu=True)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_an_aligned_copy_is_equal_and_aligned(layout):
     matrix = operand(3, 1030, torch.float16, layout)
@@ -101,3 +111,8 @@ def test_a_nearly_empty_wave_is_cut_up():
 
 def test_a_small_output_gets_small_tiles():
     assert choose_plan(512, 512, 4096, FULL, FULL, H100_SMS) == Plan(TINY)
+
+
+@pytest.mark.parametrize("shape", [(256, 256, 65536), (576, 1536, 24576), (16, 4096, 14336)])
+def test_a_long_sum_for_few_tiles_is_split(shape):
+    assert choose_plan(*shape, FULL, FULL, H100_SMS).splits > 1

@@ -2,10 +2,10 @@
 
 import pytest
 
-from labs.kit.measure.records import shipped
+from labs.kit.measure.records import by_clock, shipped
 from labs.triton_matmul import LAB
 from labs.triton_matmul.charts import against_cublas, modelled_teraflops, teraflops
-from labs.triton_matmul.facts import UNALIGNED, facts
+from labs.triton_matmul.facts import THIN, UNALIGNED, facts
 from labs.triton_matmul.tiles import Tile
 
 RECORD = shipped(LAB.folder, "triton")
@@ -64,6 +64,18 @@ def test_fusion_beats_its_model():
 def test_the_outlier_and_the_losses_are_the_shapes_that_the_chapter_explains():
     ratios = {name: result.ratio for name, result in against_cublas(RECORD, "shapes").items()}
     assert [name for name, ratio in ratios.items() if ratio > 1.15] == [UNALIGNED]
-    straddling = {"5000³", "3000×7000×2504"}
-    assert facts()["worst_shape"] in straddling
-    assert {name for name, ratio in ratios.items() if ratio < 0.98} == straddling | {"3072³"}
+    assert facts()["worst_shape"] == "4200³"
+    straddling = {"4200³", "5000³", "3000×7000×2504"}
+    assert {name for name, ratio in ratios.items() if ratio < 0.92} == straddling
+    assert min(ratios[name] for name in THIN) >= 0.90
+
+
+def test_the_librarys_epilogue_is_a_hair_ahead():
+    fused = {series.name: series.median for series in RECORD.select("fused")}
+    assert 0.98 < fused["cuBLASLt"] / fused["ours"] < 1
+
+
+def test_the_launch_costs_next_to_nothing():
+    by_host = against_cublas(RECORD, by_clock("shapes", "host"))
+    assert by_host["2048³"].ratio >= 0.95
+    assert facts()["mean_usual_host"] == facts()["mean_usual"]

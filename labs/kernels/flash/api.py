@@ -4,13 +4,12 @@ import math
 from numbers import Real
 
 import torch
-from torch.autograd import forward_ad
 
+from labs.kernels.arguments import autocast, check_floats
 from labs.kernels.flash import operators
 from labs.kernels.flash.masks import AXES, CompiledMask, compile_mask, parts_of
 
 MAX_DIM = 256
-_DTYPES = (torch.bfloat16, torch.float16, torch.float32)
 
 
 def attention(
@@ -30,15 +29,15 @@ def attention(
     `scale` is 1 / √dim by default.
     """
     _check_tensors(q, k, v)
-    if torch.is_autocast_enabled(q.device.type):
-        q, k, v = (each.to(torch.get_autocast_dtype(q.device.type)) for each in (q, k, v))
+    q, k, v = autocast(q, k, v)
     _check_match(q, k, v)
     if not isinstance(causal, bool):
         raise TypeError(f"causal must be True or False, not {causal!r}")
-    scale = _checked_scale(scale, q.shape[3])
+    batch, queries, heads, dim = q.shape
+    scale = _checked_scale(scale, dim)
     if mask is not None:
         mask = compile_mask(mask)
-        _check_fit(mask, (q.shape[0], q.shape[2], q.shape[1], k.shape[1]), q.device)
+        _check_fit(mask, (batch, heads, queries, k.shape[1]), q.device)
 
     dtype = q.dtype
     if q.is_cpu:  # the interpreter gets bf16 wrong and is slow at fp16, and widening is exact
@@ -47,27 +46,16 @@ def attention(
         q, scale = -q, -scale
     if scale < 1e-30:  # fp32 may round it to 0, and a hidden score would be −∞ × 0
         q, scale = q * scale, 1.0
-    out, _lse = operators.attend(q, k, v, *parts_of(mask), causal, scale)
-    return out.to(dtype)
+    out = operators.attend(q, k, v, parts_of(mask), causal, scale)
+    return out.to(dtype) if q.is_cpu else out
 
 
 def _check_tensors(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
-    for name, tensor in (("q", q), ("k", k), ("v", v)):
-        if not isinstance(tensor, torch.Tensor):
-            raise TypeError(f"{name} must be a torch.Tensor, not {type(tensor).__name__}")
-        if tensor.layout != torch.strided or tensor.is_nested:
-            raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
-        if tensor.dtype not in _DTYPES:
-            raise TypeError(f"{name} must be bfloat16, float16 or float32, not {tensor.dtype}")
+    tensors = {"q": q, "k": k, "v": v}
+    check_floats("attention", tensors)
+    for name, tensor in tensors.items():
         if tensor.ndim != 4:
             raise ValueError(f"{name} must be [batch, seq, heads, dim], not {list(tensor.shape)}")
-        if forward_ad.unpack_dual(tensor).tangent is not None:  # an operator would drop it silently
-            raise NotImplementedError("attention has no forward-mode derivative")
-        if tensor.device != q.device:
-            raise ValueError(
-                f"devices must match, but q is on {q.device} and {name} is on {tensor.device}"
-            )
-    operators.check_device(q.device)
 
 
 def _check_match(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
@@ -75,24 +63,26 @@ def _check_match(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> None:
         raise TypeError(f"dtypes must match, but q is {q.dtype}, k is {k.dtype} and v is {v.dtype}")
     if k.shape != v.shape:
         raise ValueError(f"k is {list(k.shape)} and v is {list(v.shape)}, but they must match")
-    if q.shape[0] != k.shape[0] or q.shape[3] != k.shape[3]:
+    batch, _, heads, dim = q.shape
+    kv_batch, _, kv_heads, kv_dim = k.shape
+    if batch != kv_batch or dim != kv_dim:
         raise ValueError(
             f"q is {list(q.shape)} and k is {list(k.shape)}, but as [batch, seq, heads, dim] "
             "they must have the same batch and dim"
         )
-    if k.shape[2] == 0 or q.shape[2] % k.shape[2]:
+    if kv_heads == 0 or heads % kv_heads:
         raise ValueError(
-            f"q has {q.shape[2]} heads, which k's {k.shape[2]} must divide. The layout is "
+            f"q has {heads} heads, which k's {kv_heads} must divide. The layout is "
             "[batch, seq, heads, dim]: from SDPA's, pass `x.transpose(1, 2)`."
         )
-    if not 1 <= q.shape[3] <= MAX_DIM:
-        raise ValueError(f"dim must be from 1 to {MAX_DIM}, not {q.shape[3]}")
+    if not 1 <= dim <= MAX_DIM:
+        raise ValueError(f"dim must be from 1 to {MAX_DIM}, not {dim}")
 
 
 def _checked_scale(scale: float | None, dim: int) -> float:
     if scale is None:
         return dim**-0.5
-    if isinstance(scale, bool) or not isinstance(scale, Real):
+    if isinstance(scale, bool) or not isinstance(scale, float | Real):
         raise TypeError(f"scale must be a number or None, not {type(scale).__name__}")
     if not -math.inf < scale < math.inf:
         raise ValueError(f"scale must be finite, not {scale}")

@@ -14,7 +14,6 @@ class Call(NamedTuple):
     out: torch.Tensor
     lse: torch.Tensor  # [batch, heads, queries]: each row's log-sum-exp, in base 2
     by_query: Mask
-    by_key: Mask
     causal: bool
     scale: float  # positive, and with log₂e in it
 
@@ -34,6 +33,7 @@ class Gradients(NamedTuple):
     d_k: torch.Tensor  # these two have one head for each team
     d_v: torch.Tensor
     delta: torch.Tensor  # like `lse`: each row's out · d_out
+    by_key: Mask
     team: int  # how many query heads one program sums over
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 
+from labs.kernels.arguments import check_device
 from labs.kernels.flash import operators
 
 AXES = ("batch", "heads", "queries", "keys")
@@ -88,6 +89,7 @@ def _both(one: View, other: View) -> View:
     if one.spans is not None and other.spans is not None:
         first = torch.maximum(one.spans[..., 0], other.spans[..., 0])
         spans = torch.stack([first, torch.minimum(one.spans[..., 1], other.spans[..., 1])], -1)
+        spans = spans.contiguous()
     packed = other if one.bits is None else one
     return View(spans, packed.bits, packed.lists)
 
@@ -133,7 +135,7 @@ def _check_bool(mask: torch.Tensor) -> None:
         raise ValueError(
             f"mask must broadcast to [batch, heads, queries, keys], but is {list(mask.shape)}"
         )
-    operators.check_device(mask.device)
+    check_device(mask)
 
 
 def window_mask(

@@ -1,14 +1,19 @@
 """Turn a bool mask into bits and lists of tiles, reading it once."""
 
+import math
+
 import torch
 import triton
 import triton.language as tl
 
 from labs.kernels.flash.bits import TILE, WORDS, column_of
-from labs.kernels.flash.rows import strided, wide
+from labs.kernels.flash.rows import Strided, strided, wide
+from labs.kernels.gpus import Gpu
+from labs.kernels.launching import launch
 
 EMPTY, PARTIAL, FULL = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
 ROW_BYTES = tl.constexpr(4 * WORDS.value)
+_ALIGNMENTS = (16, 4, 1)
 
 
 def empty_results(mask: torch.Tensor) -> list[torch.Tensor]:
@@ -22,25 +27,40 @@ def empty_results(mask: torch.Tensor) -> list[torch.Tensor]:
     return results
 
 
-def pack(mask: torch.Tensor) -> list[torch.Tensor]:
+def pack(_gpu: Gpu | None, mask: torch.Tensor) -> list[torch.Tensor]:
     results = query_bits, query_lists, key_bits, key_lists = empty_results(mask)
     shape = (*query_lists.shape[:3], key_lists.shape[2])
     states = mask.new_empty(shape, dtype=torch.int8)
     if states.numel():
         source = strided(mask.view(torch.uint8))
-        offsets = mask.data_ptr(), mask.shape[3], *source.strides[:3]
-        aligned = mask.stride(3) == 1 and all(offset % 4 == 0 for offset in offsets)
         targets = query_bits.view(torch.uint8), key_bits.view(torch.uint8), states
-        pack_kernel[(states.numel(),)](source, *targets, *mask.shape[1:], aligned)
+        # The alignment changes with the length. All are compiled, so that no later call stalls.
+        for alignment in _ALIGNMENTS:
+            programs = states.numel() if alignment == _alignment(source) else 0
+            launch(pack_kernel, programs, source, *targets, *mask.shape[1:], alignment)
         for view, lists in ((states, query_lists), (states.mT, key_lists)):
-            grid = (view.shape[:3].numel(),)
-            list_kernel[grid](strided(view), lists, *view.shape[1:], num_warps=1)
+            bands = view.shape[:3].numel()
+            launch(list_kernel, bands, strided(view), lists, *view.shape[1:], num_warps=1)
     return results
 
 
-@triton.jit(do_not_specialize=["heads", "queries"])
-def pack_kernel(mask, query_bytes, key_bytes, states, heads, queries, keys, ALIGNED: tl.constexpr):
+def _alignment(mask: Strided) -> int:
+    """How many bools can be loaded at once."""
+    common = math.gcd(mask.data.data_ptr(), mask.data.shape[3], *mask.strides[:3])
+    return max(each for each in _ALIGNMENTS if common % each == 0) if mask.strides[3] == 1 else 1
+
+
+@triton.jit(do_not_specialize=["heads", "queries", "keys"])
+def pack_kernel(
+    mask, query_bytes, key_bytes, states, heads, queries, keys, ALIGNMENT: tl.constexpr
+):
     """One program for each tile. To keep up with memory, it works on four bools at a time."""
+    # These change no value. They prove to the compiler that it may load ALIGNMENT bools at once.
+    keys = keys // ALIGNMENT * ALIGNMENT
+    by_batch = mask.strides[0] // ALIGNMENT * ALIGNMENT
+    by_head = mask.strides[1] // ALIGNMENT * ALIGNMENT
+    by_row = mask.strides[2] // ALIGNMENT * ALIGNMENT
+
     down, across = tl.cdiv(queries, TILE), tl.cdiv(keys, TILE)
     tile = tl.program_id(0)
     matrix, band, place = wide(tile // across // down), tile // across % down, tile % across
@@ -49,9 +69,9 @@ def pack_kernel(mask, query_bytes, key_bytes, states, heads, queries, keys, ALIG
     # The rows are taken in the order [bit of a byte, byte of a key's packed row].
     index = tl.arange(0, TILE)
     rows = top + column_of(index % ROW_BYTES // 4, index % 4 * 8 + index // ROW_BYTES)
-    starts = mask.data + matrix // heads * mask.strides[0] + matrix % heads * mask.strides[1]
-    starts += wide(rows[:, None]) * mask.strides[2]
-    quads = _load_quads(starts, mask.strides[3], rows[:, None] < queries, left, keys, ALIGNED)
+    starts = mask.data + matrix // heads * by_batch + matrix % heads * by_head
+    starts += wide(rows[:, None]) * by_row
+    quads = _load_quads(starts, mask.strides[3], rows[:, None] < queries, left, keys, ALIGNMENT > 1)
 
     seen = tl.sum(tl.sum(_stacked(quads), 0) * 0x01010101 >> 24)  # the product adds up 4 bytes
     area = tl.minimum(queries - top, TILE) * tl.minimum(keys - left, TILE)
@@ -91,11 +111,13 @@ def _load_quads(starts, stride, inside, left, keys, ALIGNED: tl.constexpr):
         pointers = starts.to(tl.pointer_type(tl.int32)) + quad
         quads = tl.load(pointers, mask=inside & (quad < keys // 4), other=0)
     else:
-        quads = tl.zeros([TILE, TILE // 4], tl.int32)
+        # Triton spreads these loads over a warp along the first axis, so that must be the keys.
+        by_key = tl.zeros([TILE // 4, TILE], tl.int32)
         for byte in tl.static_range(4):
-            key = 4 * quad + byte
-            value = tl.load(starts + wide(key) * stride, mask=inside & (key < keys), other=0)
-            quads |= value.to(tl.int32) << 8 * byte
+            key = 4 * quad.T + byte
+            value = tl.load(starts.T + wide(key) * stride, mask=inside.T & (key < keys), other=0)
+            by_key |= value.to(tl.int32) << 8 * byte
+        quads = by_key.T
     # Any byte but 0 means True: a mask that came from an image library may hold 255.
     return ((quads & 0x7F7F7F7F) + 0x7F7F7F7F | quads) >> 7 & 0x01010101
 

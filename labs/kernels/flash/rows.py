@@ -6,6 +6,8 @@ import torch
 import triton
 import triton.language as tl
 
+from labs.kernels.triton_internals import Variable
+
 
 class Strided(NamedTuple):
     """A tensor as a kernel sees it. An axis of size 1 has stride 0, and so it broadcasts."""
@@ -15,8 +17,17 @@ class Strided(NamedTuple):
 
 
 def strided(tensor: torch.Tensor) -> Strided:
+    """Most strides follow from a length, so none is compiled into the kernel."""
     axes = zip(tensor.shape, tensor.stride(), strict=True)
-    return Strided(tensor, tuple(0 if size == 1 else stride for size, stride in axes))
+    return Strided(tensor, tuple(Variable(0 if size == 1 else stride) for size, stride in axes))
+
+
+def strided_rows(tensor: torch.Tensor) -> Strided:
+    """The compiler may learn that rows are aligned, if that will hold at any length."""
+    *outer, inner = strided(tensor).strides
+    if all(each % 16 == 0 for each in (*outer, tensor.shape[3])):
+        outer = list(map(int, outer))
+    return Strided(tensor, (*outer, int(inner)))
 
 
 @triton.jit

@@ -11,7 +11,12 @@ LOWEST = tl.constexpr(-3e38)
 
 
 @triton.jit
-def normalise(peak, total):
-    """1 / total, and the log-sum-exp. A row that saw nothing gets 0 and +∞, and so no weight."""
-    empty = total == 0
-    return tl.where(empty, 0.0, 1 / total), tl.where(empty, float("inf"), peak + tl.log2(total))
+def share_of(total):
+    """What a row's sums are multiplied by at the end. A row that saw nothing gets 0."""
+    return tl.where(total == 0, 0.0, 1 / total)
+
+
+@triton.jit
+def log_sum_exp(peak, total):
+    """A row that saw nothing gets +∞, and so no weight in the backward pass."""
+    return tl.where(total == 0, float("inf"), peak + tl.log2(total))

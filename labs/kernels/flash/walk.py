@@ -115,14 +115,20 @@ def visible_words(mask, band, rows, word, left, hidden, WALK: tl.constexpr):
 
 
 @triton.jit
-def hide(scores, mask, band, rows, left, hidden, WALK: tl.constexpr):
-    """Set the hidden scores of a step to −∞."""
+def visible(mask, band, rows, left, hidden, WALK: tl.constexpr):
+    """Which of a step's scores count."""
     columns = tl.arange(0, WALK.step)[None, :]
-    words = tl.zeros(scores.shape, tl.int32)
+    words = tl.zeros_like(rows[:, None] + columns)
     for word in tl.static_range(WORDS):
         of_rows = visible_words(mask, band, rows, word, left, hidden, WALK) >> bit_of(left % TILE)
         words = tl.where(word_of(columns) == word, of_rows[:, None], words)
-    return tl.where(words & (1 << bit_of(columns)) != 0, scores, float("-inf"))
+    return words & (1 << bit_of(columns)) != 0
+
+
+@triton.jit
+def hide(scores, mask, band, rows, left, hidden, WALK: tl.constexpr):
+    """Set the hidden scores of a step to −∞."""
+    return tl.where(visible(mask, band, rows, left, hidden, WALK), scores, float("-inf"))
 
 
 @triton.jit

@@ -3,9 +3,11 @@
 portable.py   the plain kernel: one program for each tile, any strides
 order.py      which tile comes next, so that neighbours share their inputs in L2
 epilogue.py   bias and GELU, applied while the sums are still in registers
-hopper.py     the persistent kernel, fed through tensor descriptors
-planning.py   the cost model that chooses that kernel's tiles
+tiles.py      one tile's sum on Hopper, fed through tensor descriptors
+hopper.py     the persistent kernel
+splitting.py  the kernels for a long sum with few tiles
+planning.py   the cost model that chooses among those, and their tiles
 alignment.py  what a descriptor can address, and the copy that mends the rest
-launching.py  a launch with little host overhead
-api.py        argument checks, gradients and the choice of path
+paths.py      the choice of kernel
+api.py        argument checks and gradients
 """

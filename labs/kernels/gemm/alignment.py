@@ -10,7 +10,7 @@ import torch
 import triton
 import triton.language as tl
 
-from labs.kernels.gemm.launching import launch
+from labs.kernels.launching import launch
 
 _COPY_LINES, _COPY_LENGTH = 32, 256  # what one program copies
 
@@ -50,9 +50,9 @@ def aligned_copy(matrix: torch.Tensor) -> torch.Tensor:
     launch(
         pad_kernel,
         -(-lines // _COPY_LINES) * -(-padded_length // _COPY_LENGTH),
-        (source, padded),
-        (lines, length, padded_length, *source.stride(), *constants),
-        warps=4,
+        *(source, padded),
+        *(lines, length, padded_length, *source.stride(), *constants),
+        num_warps=4,
     )
     copy = padded[:, :length]
     return copy.T if transposed else copy

@@ -5,10 +5,17 @@ import triton.language as tl
 
 
 @triton.jit
-def finish(sums, bias, cols, n, GELU: tl.constexpr, DTYPE: tl.constexpr):
-    """Add the bias of columns `cols`, apply the activation, and round once to the output type."""
+def add_bias(sums, bias, left, n):
+    """To a whole tile at once: the tensor cores idle while each load is waited for."""
     if bias is not None:
+        cols = left + tl.arange(0, sums.shape[1])
         sums += tl.load(bias + cols, mask=cols < n, other=0.0).to(tl.float32)[None, :]
+    return sums
+
+
+@triton.jit
+def finish(sums, GELU: tl.constexpr, DTYPE: tl.constexpr):
+    """Apply the activation, and round once to the output type."""
     if GELU:
         if DTYPE.primitive_bitwidth == 32:
             sums = 0.5 * sums * (1.0 + tl.erf(sums * 0.7071067811865476))

@@ -51,6 +51,9 @@ _STEP_AND_STORE_US = {
 _LOAD_64_ELEMENTS_US = {Alignment.FULL: 0.001, Alignment.HALF: 0.0025}
 _START_US = 3.0  # to launch a copy, or to fill the pipeline again for the tail
 _COPY_ELEMENTS_PER_US = 0.8e6
+_READ_ELEMENTS_PER_US = 1.7e6  # however many programs share the reading
+_ADD_UP_US = 5.3  # to launch the second kernel of a split sum,
+_PARTIAL_SUMS_PER_US = 0.45e6  # and to write and read its inputs
 
 
 class Plan(NamedTuple):
@@ -58,22 +61,26 @@ class Plan(NamedTuple):
     tail: Tile | None = None  # the last, partial wave is cut into tiles of this size
     copy_a: bool = False  # read from an aligned copy
     copy_b: bool = False
+    splits: int = 1  # programs that share each tile's sum. See splitting.py.
 
 
 class Schedule(NamedTuple):
     programs: int
     whole_tiles: int
-    tail_tiles: int
+    tail_tiles: int = 0
 
 
-@lru_cache(maxsize=4096)
+def count_tiles(m: int, n: int, tile: Tile) -> int:
+    return _ceil_div(m, tile.rows) * _ceil_div(n, tile.cols)
+
+
 def schedule(m: int, n: int, plan: Plan, sms: int) -> Schedule:
     """How a plan shares out an m × n output."""
     tile, tail = plan.tile, plan.tail
-    tiles = _ceil_div(m, tile.rows) * _ceil_div(n, tile.cols)
+    tiles = count_tiles(m, n, tile)
     if tail is None:
         # The fewest programs that need no extra wave: the others would only compete for L2.
-        return Schedule(_ceil_div(tiles, _ceil_div(tiles, sms)), tiles, 0)
+        return Schedule(_ceil_div(tiles, _ceil_div(tiles, sms)), tiles)
     left_over = tiles % sms
     pieces = (tile.rows // tail.rows) * (tile.cols // tail.cols)
     return Schedule(sms, tiles - left_over, left_over * pieces)
@@ -98,6 +105,11 @@ def possible_plans(m: int, n: int, a: Alignment, b: Alignment, sms: int) -> Iter
             work = schedule(m, n, plan, sms)
             if work.whole_tiles > 0 and 0 < work.tail_tiles <= sms:
                 yield plan
+        for tile in (WIDE, TALL, SQUARE, SMALL, TINY):
+            most = sms // count_tiles(m, n, tile)
+            for splits in (most, most // 2):
+                if splits > 1:
+                    yield Plan(tile, None, copy_a, copy_b, splits)
 
 
 def predicted_us(m: int, n: int, k: int, a: Alignment, b: Alignment, plan: Plan, sms: int) -> float:
@@ -106,6 +118,11 @@ def predicted_us(m: int, n: int, k: int, a: Alignment, b: Alignment, plan: Plan,
         time, a = time + _START_US + m * k / _COPY_ELEMENTS_PER_US, Alignment.FULL
     if plan.copy_b:
         time, b = time + _START_US + k * n / _COPY_ELEMENTS_PER_US, Alignment.FULL
+    if plan.splits > 1:
+        summing = _tile_us(plan.tile, _ceil_div(k, plan.splits), a, b)
+        reading = (m + n) * k / _READ_ELEMENTS_PER_US
+        adding_up = _ADD_UP_US + plan.splits * m * n / _PARTIAL_SUMS_PER_US
+        return time + max(summing, reading) + adding_up
     waves = _ceil_div(schedule(m, n, plan, sms).whole_tiles, sms)
     time += waves * _tile_us(plan.tile, k, a, b)
     if plan.tail is not None:

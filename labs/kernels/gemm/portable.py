@@ -6,9 +6,9 @@ import torch
 import triton
 import triton.language as tl
 
-from labs.kernels.gemm.epilogue import finish
-from labs.kernels.gemm.launching import launch
+from labs.kernels.gemm.epilogue import add_bias, finish
 from labs.kernels.gemm.order import tile_corner
+from labs.kernels.launching import launch
 
 
 class Config(NamedTuple):
@@ -41,14 +41,16 @@ def multiply(
 ) -> torch.Tensor:
     (m, k), n = a.shape, b.shape[1]
     out = a.new_empty((m, n))
+    if out.numel() == 0:
+        return out
     constants = gelu, config.rows, config.cols, config.depth, config.widen
     launch(
         portable_kernel,
         _tile_count(m, n, config),
-        (a, b, bias, out),
-        (m, n, k, *a.stride(), *b.stride(), *constants),
-        warps=config.warps,
-        stages=config.stages,
+        *(a, b, bias, out),
+        *(m, n, k, *a.stride(), *b.stride(), *constants),
+        num_warps=config.warps,
+        num_stages=config.stages,
     )
     return out
 
@@ -97,5 +99,5 @@ def portable_kernel(
         # Triton's default would round fp32 operands to TF32 on a GPU, and not on a CPU.
         sums = tl.dot(a_tile, b_tile, sums, input_precision="ieee")
 
-    result = finish(sums, bias, cols, n, GELU, out.dtype.element_ty)
+    result = finish(add_bias(sums, bias, left, n), GELU, out.dtype.element_ty)
     tl.store(out + rows[:, None] * n + cols[None, :], result, mask=in_rows & in_cols)

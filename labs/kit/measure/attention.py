@@ -1,7 +1,7 @@
 """Race implementations of attention. Each one's values are checked before it is timed."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from labs.kit.child.outcome import Stop
 from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, Inputs, MisleadingBenchmark
+from labs.kit.measure.clocks import by_both_clocks
 from labs.kit.measure.records import Series
 from labs.kit.quantities import TIME, show
 
@@ -55,13 +56,11 @@ def race(
     rounds: int,
     calls: int,
     backward: bool,
+    host_calls: int = 0,
     **settings: Any,
 ) -> Iterator[Series]:
     """One pass, in alternating rounds. The backward pass is timed alone, from a kept graph."""
-    errors = {name: error_of(each, problem, backward) for name, each in contenders.items()}
-    for name, error in errors.items():
-        if not error < ALLOWED_ERROR[problem.dtype]:
-            raise MisleadingBenchmark(f"{name} is wrong by {error:.2g} on {problem}, {settings}.")
+    errors = checked_errors(contenders, problem, backward)
     timed: dict[str, Function] = {name: each.attend for name, each in contenders.items()}
     make_inputs: Callable[[], Inputs] = problem.inputs
     if backward:
@@ -70,8 +69,19 @@ def race(
         timed = {name: partial(differentiate, fn(*inputs), inputs) for name, fn in timed.items()}
         make_inputs = lambda: (problem.normal(problem.heads),)  # noqa: E731
     settings = problem.settings() | settings | {"backward": backward}
-    for name, times in methods.alternating(timed, make_inputs, rounds, calls, "device").items():
-        yield times.series(experiment, name, error=float(f"{errors[name]:.2g}"), **settings)
+    clocks = by_both_clocks(experiment, timed, make_inputs, rounds, calls, host_calls)
+    for series in clocks:
+        yield replace(series, settings={"error": errors[series.name]} | settings)
+
+
+def checked_errors(
+    contenders: Mapping[str, Contender], problem: Problem, backward: bool
+) -> dict[str, float]:
+    errors = {name: error_of(each, problem, backward) for name, each in contenders.items()}
+    for name, error in errors.items():
+        if not error < ALLOWED_ERROR[problem.dtype]:
+            raise MisleadingBenchmark(f"{name} is wrong by {error:.2g} on {problem}.")
+    return {name: float(f"{error:.2g}") for name, error in errors.items()}
 
 
 def error_of(contender: Contender, problem: Problem, backward: bool) -> float:

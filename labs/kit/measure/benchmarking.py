@@ -24,6 +24,13 @@ from labs.kit.measure.records import Record, Series
 from labs.kit.workfolder import now
 
 T = TypeVar("T")
+# What a call to a tuned kernel runs, as patterns for `Part.timed_code`.
+_LAUNCH_CODE = tuple(
+    f"kernels/{name}.py"
+    for name in ("arguments", "driver", "launching", "torch_internals", "triton_internals")
+)
+ATTENTION_CODE = (*_LAUNCH_CODE, "kernels/flash/**/*.py")
+MATMUL_CODE = (*_LAUNCH_CODE, "kernels/gemm/*.py")
 
 
 @dataclass

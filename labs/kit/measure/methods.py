@@ -10,7 +10,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from labs.kit.measure.audit import audit
 from labs.kit.measure.backend import Backend, Function, Inputs, backend_for
@@ -18,6 +18,7 @@ from labs.kit.measure.nested import leaves
 from labs.kit.measure.records import Series
 
 MakeInputs = Callable[[], Inputs]
+Clock = Literal["host", "device", "back to back"]
 WARM_UP_CALLS = 3
 SHORT_LOOP, LONG_LOOP = 16, 32
 MAX_POOL = 4096
@@ -83,11 +84,11 @@ def alternating(
     make_inputs: MakeInputs,
     rounds: int = 20,
     calls: int = 10,
-    clock: Literal["host", "device"] = "host",
+    clock: Clock = "host",
 ) -> dict[str, Samples]:
     """One sample a round for each contender, in order and then in reverse: AB, BA, AB, ..."""
-    if clock not in ("host", "device"):
-        raise ValueError(f"The clock is 'host' or 'device', not {clock!r}.")
+    if clock not in get_args(Clock):
+        raise ValueError(f"The clock is 'host', 'device' or 'back to back', not {clock!r}.")
     backend, inputs = _prepare(list(contenders.values()), make_inputs, min(rounds, calls))
     pool = _cold(backend, inputs, make_inputs, calls) if clock == "device" else [inputs]
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
@@ -96,13 +97,30 @@ def alternating(
         for name in order:
             if clock == "device":
                 turn = backend.device_seconds(contenders[name], pool, calls)
-            else:
+            elif clock == "host":
                 turn = [_stopwatch(backend, contenders[name], inputs) for _ in range(calls)]
+            else:
+                turn = [_stopwatch(backend, _repeated(contenders[name], calls), inputs) / calls]
             seconds[name].append(statistics.median(turn))
         order.reverse()
-    timer = backend.device_clock_how if clock == "device" else "the host clock, one input"
-    how = f"{rounds} alternating rounds, each the median of {calls} calls by {timer}"
+    sample = {
+        "device": f"the median of {calls} calls by {backend.device_clock_how}",
+        "host": f"the median of {calls} calls by the host clock, one input",
+        "back to back": f"the mean of {calls} calls back to back by the host clock, one input",
+    }[clock]
+    how = f"{rounds} alternating rounds, each {sample}"
     return {name: Samples("alternating", how, seconds[name]) for name in contenders}
+
+
+def _repeated(fn: Function, calls: int) -> Function:
+    """With no wait between calls, as in a training loop. A device runs them in order."""
+
+    def loop(*inputs: Any) -> Any:
+        for _ in range(calls - 1):
+            fn(*inputs)
+        return fn(*inputs)
+
+    return loop
 
 
 def _stopwatch(backend: Backend, fn: Function, inputs: Inputs) -> float:

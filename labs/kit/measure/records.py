@@ -11,6 +11,12 @@ from labs.kit.errors import UsageError
 from labs.kit.files import read_text, require_format, write_whole
 
 FORMAT = 1
+CLOCKS = ("device", "host")
+
+
+def by_clock(experiment: str, clock: str) -> str:
+    """What an experiment is called in a record that has it by both clocks."""
+    return experiment if clock == "device" else f"{experiment}, back to back"
 
 
 @dataclass(frozen=True)

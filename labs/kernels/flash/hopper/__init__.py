@@ -7,6 +7,7 @@ costs them nothing.
 
 rings.py     the shared memory between loader and workers
 loader.py    the loader, which is the same for all three kernels
+scrubbing.py its second try, if padding holds a NaN
 worker.py    what all workers do alike
 baton.py     turns at the tensor cores, for the kernel that needs to be told
 forward.py   backward.py   the kernels

@@ -2,7 +2,7 @@
 
 from labs.kernels.flash.hopper import baton, rings, worker
 from labs.kernels.flash.hopper.dialect import fence, gl, jit, mma_wait
-from labs.kernels.flash.hopper.loader import load_jobs
+from labs.kernels.flash.hopper.loader import Sources, load_jobs
 from labs.kernels.flash.hopper.rings import LOWER, ROWS, UPPER
 from labs.kernels.flash.hopper.worker import operand_layout, rows_layout, sums_layout
 from labs.kernels.flash.rows import wide
@@ -20,7 +20,7 @@ def query_kernel(
     lse,
     delta,
     mask,
-    taken,
+    queue,
     scale,
     jobs,
     heads,
@@ -35,9 +35,15 @@ def query_kernel(
     STEP: gl.constexpr = PLAN.step
     gl.warp_specialize(
         [
-            (load_jobs, (feed, (q, d_out), (k, v), out, None, mask, taken, sizes, WALK)),
-            (sum_over_keys, (feed, d_q, lse, delta, scale, heads, queries, UPPER, STEP)),
-            (sum_over_keys, (feed, d_q, lse, delta, scale, heads, queries, LOWER, STEP)),
+            (load_jobs, (feed, Sources((q, d_out), (k, v), out, None), mask, queue, sizes, WALK)),
+            (
+                sum_over_keys,
+                (feed, d_q, lse, delta, queue.spoiled, scale, heads, queries, UPPER, STEP),
+            ),
+            (
+                sum_over_keys,
+                (feed, d_q, lse, delta, queue.spoiled, scale, heads, queries, LOWER, STEP),
+            ),
         ],
         worker_num_warps=[4, 4],
         worker_num_regs=[PLAN.registers, PLAN.registers],
@@ -46,7 +52,7 @@ def query_kernel(
 
 @jit
 def sum_over_keys(
-    feed, d_q, lse, delta, scale, heads, queries, WORKER: gl.constexpr, STEP: gl.constexpr
+    feed, d_q, lse, delta, spoiled, scale, heads, queries, WORKER: gl.constexpr, STEP: gl.constexpr
 ):
     DIM: gl.constexpr = d_q.block_shape[3]
     band_turn, turn = 0, 0
@@ -80,7 +86,10 @@ def sum_over_keys(
             turn += 1
 
         results = (sums * (scale * LN_2),)
-        worker.finish_job(feed, band_turn, results, (d_q,), batch, head, top, WORKER)
+        worker.send_results(feed, band_turn, results, (d_q,), batch, head, top, WORKER)
+        if top < queries:  # as in the forward pass
+            worker.report_nan(spoiled, sums)
+        worker.finish_job(feed, band_turn)
         band_turn += 1
         batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
 
@@ -129,7 +138,7 @@ def key_kernel(
     lse,
     delta,
     mask,
-    taken,
+    queue,
     scale,
     jobs,
     heads,
@@ -145,9 +154,12 @@ def key_kernel(
     STEP: gl.constexpr = PLAN.step
     gl.warp_specialize(
         [
-            (load_jobs, (feed, (k, v), (q, d_out), None, (lse, delta), mask, taken, sizes, WALK)),
-            (sum_over_queries, (feed, d_k, d_v, scale, UPPER, STEP)),
-            (sum_over_queries, (feed, d_k, d_v, scale, LOWER, STEP)),
+            (
+                load_jobs,
+                (feed, Sources((k, v), (q, d_out), None, (lse, delta)), mask, queue, sizes, WALK),
+            ),
+            (sum_over_queries, (feed, d_k, d_v, queue.spoiled, scale, UPPER, STEP)),
+            (sum_over_queries, (feed, d_k, d_v, queue.spoiled, scale, LOWER, STEP)),
         ],
         worker_num_warps=[4, 4],
         worker_num_regs=[PLAN.registers, PLAN.registers],
@@ -155,7 +167,7 @@ def key_kernel(
 
 
 @jit
-def sum_over_queries(feed, d_k, d_v, scale, WORKER: gl.constexpr, STEP: gl.constexpr):
+def sum_over_queries(feed, d_k, d_v, spoiled, scale, WORKER: gl.constexpr, STEP: gl.constexpr):
     """Two sets of sums leave no registers for starting the next step early.
 
     So the overlap must come from the other worker, and a baton holds it half a step behind.
@@ -191,7 +203,9 @@ def sum_over_queries(feed, d_k, d_v, scale, WORKER: gl.constexpr, STEP: gl.const
             turn += 1
 
         results = k_sums * (scale * LN_2), v_sums
-        worker.finish_job(feed, band_turn, results, (d_k, d_v), batch, head, top, WORKER)
+        worker.send_results(feed, band_turn, results, (d_k, d_v), batch, head, top, WORKER)
+        worker.report_nan(spoiled, k_sums)
+        worker.finish_job(feed, band_turn)
         band_turn += 1
         batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
     baton.end(WORKER)

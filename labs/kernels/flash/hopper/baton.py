@@ -4,7 +4,7 @@ In step, both want the tensor cores at once, and then both leave them idle. Each
 barrier of its own, which opens when the other arrives there. Both must take equally many turns.
 """
 
-from labs.kernels.flash.hopper.dialect import constexpr_function, gl, jit
+from labs.kernels.flash.hopper.dialect import constexpr_function, gl, in_each_thread, jit
 from labs.kernels.flash.hopper.rings import LOWER, UPPER
 
 FIRST_BARRIER = 8  # of a program's 16. Triton numbers its own from 0, and needs four.
@@ -18,12 +18,12 @@ def begin(WORKER: gl.constexpr):
 
 @jit
 def take(WORKER: gl.constexpr):
-    _in_each_thread(_barrier("sync", WORKER))
+    in_each_thread(_barrier("sync", WORKER))
 
 
 @jit
 def give(WORKER: gl.constexpr):
-    _in_each_thread(_barrier("arrive", 1 - WORKER))
+    in_each_thread(_barrier("arrive", 1 - WORKER))
 
 
 @jit
@@ -35,11 +35,5 @@ def end(WORKER: gl.constexpr):
 
 @constexpr_function
 def _barrier(action, worker):
-    """For the 256 threads of both workers. Inline PTX must have a result, so it also makes a 0."""
-    return f"bar.{action} {FIRST_BARRIER + worker}, 256; mov.b32 $0, 0;"
-
-
-@jit
-def _in_each_thread(PTX: gl.constexpr):
-    one_each = gl.zeros([128], gl.int32, gl.BlockedLayout([1], [32], [4], [0]))
-    gl.inline_asm_elementwise(PTX, "=r,r", [one_each], gl.int32, False, 1)
+    """For the 256 threads of both workers."""
+    return f"bar.{action} {FIRST_BARRIER + worker}, 256;"

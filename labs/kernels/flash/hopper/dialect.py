@@ -14,3 +14,10 @@ copy_in, copy_out = tma.async_copy_global_to_shared, tma.async_copy_shared_to_gl
 wait_for_copies_out = tma.store_wait
 
 __all__ = ["TensorDescriptor", "gl", "mbarrier"]
+
+
+@jit
+def in_each_thread(PTX: gl.constexpr):
+    """Inline PTX must have a result, so it also makes a 0."""
+    one_each = gl.zeros([128], gl.int32, gl.BlockedLayout([1], [32], [4], [0]))
+    gl.inline_asm_elementwise(PTX + " mov.b32 $0, 0;", "=r,r", [one_each], gl.int32, False, 1)

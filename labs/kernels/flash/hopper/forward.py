@@ -2,11 +2,11 @@
 
 from labs.kernels.flash.hopper import rings, worker
 from labs.kernels.flash.hopper.dialect import gl, jit, mma_wait
-from labs.kernels.flash.hopper.loader import load_jobs
+from labs.kernels.flash.hopper.loader import Sources, load_jobs
 from labs.kernels.flash.hopper.rings import LOWER, ROWS, UPPER
 from labs.kernels.flash.hopper.worker import rows_layout, sums_layout
 from labs.kernels.flash.rows import wide
-from labs.kernels.flash.softmax import LOWEST, normalise
+from labs.kernels.flash.softmax import LOWEST, log_sum_exp, share_of
 
 
 @jit(do_not_specialize=["jobs", "heads", "group", "queries", "keys"])
@@ -17,7 +17,7 @@ def forward_kernel(
     out,
     lse,
     mask,
-    taken,
+    queue,
     scale,
     jobs,
     heads,
@@ -32,9 +32,9 @@ def forward_kernel(
     STEP: gl.constexpr = PLAN.step
     gl.warp_specialize(
         [
-            (load_jobs, (feed, (q,), (k, v), None, None, mask, taken, sizes, WALK)),
-            (attend, (feed, out, lse, scale, heads, queries, UPPER, STEP)),
-            (attend, (feed, out, lse, scale, heads, queries, LOWER, STEP)),
+            (load_jobs, (feed, Sources((q,), (k, v), None, None), mask, queue, sizes, WALK)),
+            (attend, (feed, out, lse, queue.spoiled, scale, heads, queries, UPPER, STEP)),
+            (attend, (feed, out, lse, queue.spoiled, scale, heads, queries, LOWER, STEP)),
         ],
         worker_num_warps=[4, 4],
         worker_num_regs=[PLAN.registers, PLAN.registers],
@@ -42,7 +42,9 @@ def forward_kernel(
 
 
 @jit
-def attend(feed, out, lse, scale, heads, queries, WORKER: gl.constexpr, STEP: gl.constexpr):
+def attend(
+    feed, out, lse, spoiled, scale, heads, queries, WORKER: gl.constexpr, STEP: gl.constexpr
+):
     DIM: gl.constexpr = out.block_shape[3]
     band_turn, turn = 0, 0
     batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
@@ -73,11 +75,14 @@ def attend(feed, out, lse, scale, heads, queries, WORKER: gl.constexpr, STEP: gl
             rings.hand_back(feed.second, turn)
             turn += 1
 
-        share, log_total = normalise(peak, total)
-        rows = top + gl.arange(0, ROWS, rows_layout(STEP))
-        gl.store(lse + wide(batch * heads + head) * queries + rows, log_total, mask=rows < queries)
-        sums *= gl.convert_layout(share, rows_layout(DIM))[:, None]
-        worker.finish_job(feed, band_turn, (sums,), (out,), batch, head, top, WORKER)
+        sums *= gl.convert_layout(share_of(total), rows_layout(DIM))[:, None]
+        worker.send_results(feed, band_turn, (sums,), (out,), batch, head, top, WORKER)
+        if top < queries:  # as a branch, this stays behind the copy, and hides in its wait
+            rows = top + gl.arange(0, ROWS, rows_layout(STEP))
+            places = wide(batch * heads + head) * queries + rows
+            gl.store(lse + places, log_sum_exp(peak, total), mask=rows < queries)
+            worker.report_nan(spoiled, sums)
+        worker.finish_job(feed, band_turn)
         band_turn += 1
         batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
 

@@ -3,15 +3,22 @@
 from typing import NamedTuple
 
 import torch
+import triton
+import triton.language as tl
 
 from labs.kernels.flash.call import Call, Gradients, count_bands
+from labs.kernels.flash.copies import contiguous_copy
 from labs.kernels.flash.hopper.backward import key_kernel, query_kernel
 from labs.kernels.flash.hopper.dialect import TensorDescriptor, gl
 from labs.kernels.flash.hopper.forward import forward_kernel
+from labs.kernels.flash.hopper.loader import Queue
 from labs.kernels.flash.hopper.rings import BAND, ROWS
 from labs.kernels.flash.walk import Walk
+from labs.kernels.gpus import Gpu
+from labs.kernels.launching import launch
 
 _SWIZZLED = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=16, rank=4)
+CLEARED = tl.constexpr(1024)  # integers, by each program
 
 
 class Plan(NamedTuple):
@@ -23,41 +30,47 @@ class Plan(NamedTuple):
 
 # For the forward pass, the gradient of q, and those of k and v. The key is the padded head size.
 PLANS = {
-    64: (Plan(128, 4, 2, 232), Plan(128, 4, 2, 240), Plan(128, 4, 2, 240)),
+    64: (Plan(128, 4, 2, 232), Plan(128, 4, 2, 232), Plan(128, 4, 2, 240)),
     128: (Plan(128, 2, 2, 232), Plan(64, 4, 1, 232), Plan(64, 2, 2, 240)),
 }
 
 
-def forward(call: Call, sms: int) -> None:
+def forward(call: Call, gpu: Gpu) -> None:
     plan = PLANS[_padded_dim(call.q)][0]
     q, k, v = map(_addressable, (call.q, call.k, call.v))
-    jobs = count_bands(q, BAND.value)
-    forward_kernel[(min(jobs, sms),)](
-        *(_blocks(q), _blocks(k, plan.step), _blocks(v, plan.step), _blocks(call.out), call.lse),
-        *(call.by_query, _counter(q), call.scale, jobs, *call.heads, *call.lengths),
-        WALK=Walk(BAND.value, plan.step, call.causal, by_key=False),
-        PLAN=plan,
+    jobs = count_bands(call.q, BAND.value)
+    (queue,) = _queues(call, [jobs], gpu)
+    launch(
+        forward_kernel,
+        min(jobs, gpu.sms),
+        *(_blocks(q), _blocks(k, plan.step), _blocks(v, plan.step)),
+        *(_blocks(call.out), call.lse, call.by_query, queue, call.scale, jobs),
+        *(*call.heads, *call.lengths, Walk(BAND.value, plan.step, call.causal, by_key=False), plan),
     )
 
 
-def backward(call: Call, grads: Gradients, sms: int) -> None:
+def backward(call: Call, grads: Gradients, gpu: Gpu) -> None:
     _, plan, key_plan = PLANS[_padded_dim(call.q)]
     q, k, v, out, d_out = map(_addressable, (call.q, call.k, call.v, call.out, grads.d_out))
-    jobs = count_bands(q, BAND.value)
-    query_kernel[(min(jobs, sms),)](
-        *(_blocks(q), _blocks(k, plan.step), _blocks(v, plan.step), _blocks(out, plan.step)),
-        *(_blocks(d_out), _blocks(grads.d_q), call.lse, grads.delta),
-        *(call.by_query, _counter(q), call.scale, jobs, *call.heads, *call.lengths),
-        WALK=Walk(BAND.value, plan.step, call.causal, by_key=False),
-        PLAN=plan,
+    jobs = count_bands(call.q, BAND.value)
+    key_jobs = count_bands(grads.d_k, BAND.value)
+    queue, key_queue = _queues(call, [jobs, key_jobs], gpu)
+    launch(
+        query_kernel,
+        min(jobs, gpu.sms),
+        *(_blocks(q), _blocks(k, plan.step), _blocks(v, plan.step)),
+        *(_blocks(out, plan.step), _blocks(d_out), _blocks(grads.d_q)),
+        *(call.lse, grads.delta, call.by_query, queue, call.scale, jobs),
+        *(*call.heads, *call.lengths, Walk(BAND.value, plan.step, call.causal, by_key=False), plan),
     )
-    jobs = count_bands(grads.d_k, BAND.value)
-    key_kernel[(min(jobs, sms),)](
-        *(_blocks(q, key_plan.step), _blocks(k), _blocks(v), _blocks(d_out, key_plan.step)),
-        *(_blocks(grads.d_k), _blocks(grads.d_v), call.lse, grads.delta),
-        *(call.by_key, _counter(q), call.scale, jobs, *call.heads, grads.team, *call.lengths),
-        WALK=Walk(BAND.value, key_plan.step, call.causal, by_key=True),
-        PLAN=key_plan,
+    launch(
+        key_kernel,
+        min(key_jobs, gpu.sms),
+        *(_blocks(q, key_plan.step), _blocks(k), _blocks(v)),
+        *(_blocks(d_out, key_plan.step), _blocks(grads.d_k), _blocks(grads.d_v)),
+        *(call.lse, grads.delta, grads.by_key, key_queue, call.scale, key_jobs),
+        *(*call.heads, grads.team, *call.lengths),
+        *(Walk(BAND.value, key_plan.step, call.causal, by_key=True), key_plan),
     )
 
 
@@ -65,18 +78,29 @@ def _padded_dim(tensor: torch.Tensor) -> int:
     return 64 if tensor.shape[3] <= 64 else 128
 
 
-def _counter(like: torch.Tensor) -> torch.Tensor:
-    """How many jobs have been taken. A mask makes them unequal, so none is dealt in advance."""
-    return like.new_zeros(1, dtype=torch.int32)
+def _queues(call: Call, jobs: list[int], gpu: Gpu) -> list[Queue]:
+    """One for each kernel of a pass, all cleared by one launch."""
+    hides = call.causal or any(part is not None for part in call.by_query)
+    sizes = [size for count in jobs for size in (1, gpu.sms, count if hides else 0)]
+    sizes = [triton.cdiv(size, 4) * 4 for size in sizes]  # each part starts on 16 bytes
+    programs = triton.cdiv(sum(sizes), CLEARED.value)
+    memory = call.lse.new_empty(programs * CLEARED.value, dtype=torch.int32)
+    launch(clear_kernel, programs, memory)
+    parts = memory[: sum(sizes)].split(sizes)
+    queues = [Queue(*parts[first : first + 3]) for first in range(0, len(parts), 3)]
+    return queues if hides else [Queue(each.taken, None, None) for each in queues]
+
+
+@triton.jit
+def clear_kernel(memory):
+    tl.store(memory + tl.program_id(0) * CLEARED + tl.arange(0, CLEARED), 0)
 
 
 def _addressable(tensor: torch.Tensor) -> torch.Tensor:
     """The copy engine needs rows that are contiguous, and that start on multiples of 16 bytes."""
     steps = _strides(tensor)[:3]
     aligned = tensor.data_ptr() % 16 == 0 and all(step > 0 and step % 8 == 0 for step in steps)
-    if aligned and tensor.stride(3) == 1:
-        return tensor
-    return tensor.clone(memory_format=torch.contiguous_format)
+    return tensor if aligned and tensor.stride(3) == 1 else contiguous_copy(tensor)
 
 
 def _strides(tensor: torch.Tensor) -> list[int]:

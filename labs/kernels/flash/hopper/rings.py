@@ -31,6 +31,9 @@ class Feed(NamedTuple):
     partial: Any  # for each slot of `first`: whether the step hides any score,
     words: Any  # its bits if so,
     columns: Any  # and its log-sum-exp and delta, when its columns are queries
+    second_try: Any  # for scrubbing.py: whether it has begun,
+    landed: Any  # a barrier,
+    kept: Any  # and which rows of a block play a part
 
 
 @jit
@@ -46,6 +49,9 @@ def make_feed(held, HELD: gl.constexpr, passing, PLAN: gl.constexpr):
         gl.allocate_shared_memory(gl.int32, [PLAN.slots, 1], PLAIN),
         gl.allocate_shared_memory(gl.int32, [PLAN.slots, BAND, WORDS], ROW_MAJOR),
         gl.allocate_shared_memory(gl.float32, [PLAN.slots * 2, PLAN.step], PLAIN),
+        gl.allocate_shared_memory(gl.int32, [1, 1], PLAIN),
+        gl.allocate_shared_memory(gl.int64, [1], mbarrier.MBarrierLayout()),
+        gl.allocate_shared_memory(gl.int32, [BAND], PLAIN),
     )
 
 

@@ -7,6 +7,7 @@ from labs.kernels.flash.hopper.dialect import (
     copy_out,
     fence,
     gl,
+    in_each_thread,
     jit,
     mma,
     sync_threads,
@@ -39,6 +40,8 @@ def take_job(feed, turn, WORKER: gl.constexpr):
     start = 4 * rings.slot_of(feed.bands, turn)
     batch, head = rings.read_number(feed.jobs, start), rings.read_number(feed.jobs, start + 1)
     top, steps = rings.read_number(feed.jobs, start + 2), rings.read_number(feed.jobs, start + 3)
+    if rings.read_number(feed.second_try, 0) != 0:
+        in_each_thread("cp.async.bulk.wait_group 0;")  # its results must land after the first's
     return batch, head, top + WORKER * ROWS, steps
 
 
@@ -117,8 +120,8 @@ def _constraints(count):
 
 
 @jit
-def finish_job(feed, turn, results, targets, batch, head, top, WORKER: gl.constexpr):
-    """Send the results out through the band's own slot, which is needed no longer."""
+def send_results(feed, turn, results, targets, batch, head, top, WORKER: gl.constexpr):
+    """Through the band's own slot, which is needed no longer. `finish_job` waits for them."""
     for index in gl.static_range(len(results)):
         staged = rings.matrix(feed.bands, turn, index * WORKERS + WORKER)
         staged.store(results[index].to(staged.dtype))
@@ -127,5 +130,19 @@ def finish_job(feed, turn, results, targets, batch, head, top, WORKER: gl.conste
     for index in gl.static_range(len(results)):
         staged_block = rings.block(feed.bands, turn, index * WORKERS + WORKER)
         copy_out(targets[index], [batch, head, top, 0], staged_block)
+
+
+@jit
+def report_nan(spoiled, sums):
+    """For scrubbing.py. Each thread adds up only what it holds, so none waits for another."""
+    if spoiled is not None:
+        by_thread = sums.reshape([ROWS, sums.shape[1] // 8, WORDS, 2])
+        totals = gl.sum(gl.sum(by_thread, 1), 2)
+        zeros = gl.zeros_like(totals).to(gl.int32)
+        gl.store(spoiled + gl.program_id(0) + zeros, zeros + 1, mask=totals != totals)
+
+
+@jit
+def finish_job(feed, turn):
     wait_for_copies_out(0)
     rings.hand_back(feed.bands, turn)

@@ -3,9 +3,10 @@
 import triton
 import triton.language as tl
 
+from labs.kernels.flash.portable.scrubbing import is_spoiled, scrub
 from labs.kernels.flash.rows import load_rows, store_rows, wide
-from labs.kernels.flash.softmax import LOWEST, normalise
-from labs.kernels.flash.walk import hide, locate, plan, step_at
+from labs.kernels.flash.softmax import LOWEST, log_sum_exp, share_of
+from labs.kernels.flash.walk import hide, locate, plan, step_at, visible
 
 
 @triton.jit(do_not_specialize=["heads", "group", "queries", "keys"])
@@ -27,16 +28,41 @@ def forward_kernel(
     band = locate(tl.program_id(0), heads, queries, keys, WALK)
     batch, head, rows = band.batch, band.head, band.top + tl.arange(0, WALK.band)
     q_block = load_rows(q, batch, head, rows, queries, DIM)
+    sums, peak, total = _walk(q_block, k, v, mask, band, rows, scale, group, DIM, WALK, False)
+    if is_spoiled(sums, mask, WALK):
+        sums, peak, total = _walk(q_block, k, v, mask, band, rows, scale, group, DIM, WALK, True)
+
+    store_rows(out, sums * share_of(total)[:, None], batch, head, rows, queries, DIM)
+    places = wide(batch * heads + head) * queries + rows
+    tl.store(lse + places, log_sum_exp(peak, total), mask=rows < queries)
+
+
+@triton.jit
+def _walk(
+    q_block,
+    k,
+    v,
+    mask,
+    band,
+    rows,
+    scale,
+    group,
+    DIM: tl.constexpr,
+    WALK: tl.constexpr,
+    SCRUB: tl.constexpr,
+):
     peak = tl.full([WALK.band], LOWEST, tl.float32)
     total = tl.zeros_like(peak)
     sums = tl.zeros(q_block.shape, tl.float32)
 
     route = plan(mask, band, rows, WALK)
     left, hidden = step_at(mask, band, route, route.begin, WALK)
-    for position in range(route.begin, route.end):
+    for position in tl.range(route.begin, route.end, num_stages=1 if SCRUB else None):
         columns = left + tl.arange(0, WALK.step)
-        k_block = load_rows(k, batch, head // group, columns, keys, DIM)
-        v_block = load_rows(v, batch, head // group, columns, keys, DIM)
+        k_block = load_rows(k, band.batch, band.head // group, columns, band.width, DIM)
+        v_block = load_rows(v, band.batch, band.head // group, columns, band.width, DIM)
+        if SCRUB:
+            v_block = scrub(v_block, visible(mask, band, rows, left, hidden, WALK))
         scores = tl.dot(q_block, k_block.T, input_precision="ieee")
         if hidden != 0:
             scores = hide(scores, mask, band, rows, left, hidden, WALK)
@@ -48,7 +74,4 @@ def forward_kernel(
         sums = tl.dot(weights.to(v_block.dtype), v_block, sums, input_precision="ieee")
         # Looked up a step early, so that the compiler can start the next loads meanwhile.
         left, hidden = step_at(mask, band, route, position + 1, WALK)
-
-    share, log_total = normalise(peak, total)
-    store_rows(out, sums * share[:, None], batch, head, rows, queries, DIM)
-    tl.store(lse + wide(batch * heads + head) * queries + rows, log_total, mask=rows < queries)
+    return sums, peak, total
