@@ -4,7 +4,7 @@ READY := .venv/.ready
 
 .PHONY: book test lint lab test-pages test-colab test-newest-jax test-tpu-compile test-gradescope sandbox compiler browser sync wheel repository bench-kit bench-grading
 
-book: $(READY) compiler
+book: sync compiler
 	$(BIN)/python -m tools.build_book
 
 test: lint sandbox compiler browser
@@ -17,7 +17,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 lab: $(READY)
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --allow-root chapters
+	$(BIN)/python -m tools.own_notebooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --allow-root notebooks
 
 test-pages: book browser
 	$(BIN)/python -m tools.check_pages
@@ -55,7 +56,7 @@ else echo "This needs $(2): sudo apt install $(2)" >&2; exit 1; fi
 endef
 
 sync: $(READY)
-	$(BIN)/python -m tools.sync_chapters
+	$(BIN)/python -m tools.sync
 
 wheel: $(READY)
 	$(BIN)/python -m tools.build_wheel

@@ -2,7 +2,8 @@ title: Predict, Then Measure
 author: the Predict, Then Measure contributors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [_build, ".*", labs, tests, tools, work, "**/work", "**/.ipynb_checkpoints"]
+exclude_patterns:
+  [_build, ".*", chapters/source, labs, notebooks, tests, tools, work, "**/work", "**/.ipynb_checkpoints"]
 
 # The one place that says where the course is published. Set it with: make repository URL=...
 repository:

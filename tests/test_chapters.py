@@ -11,8 +11,8 @@ import yaml
 from labs.kit.lab import all_labs
 from labs.kit.measure import records
 from labs.kit.measure.benchmarking import parts_of
-from tools import sync_chapters
-from tools.project import ROOT, chapter
+from tools.project import ROOT, chapter, chapter_source, repository
+from tools.sync import files
 
 every_lab = pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
 
@@ -25,27 +25,16 @@ def module(lab, name):
     return importlib.import_module(f"{lab.package}.{name}")
 
 
-def test_starters_questions_and_measured_numbers_are_in_step():
-    assert not list(sync_chapters.out_of_step()), "Run: make sync"
+def test_notebooks_measured_numbers_and_lists_of_labs_are_in_step():
+    assert not list(files.out_of_step(repository())), "Run: make sync"
 
 
-def test_a_number_edited_by_hand_is_put_back_and_an_unknown_one_is_refused():
-    assert "999" not in sync_chapters.fill_facts('<span data-fact="timing.gpu">999</span>')
-    with pytest.raises(ValueError, match="Did you mean 'gpu'"):
-        sync_chapters.fill_facts('<span data-fact="timing.gpus"></span>')
-
-
-@every_lab
-def test_a_chapter_sets_up_first_and_has_every_exercise_and_figure_once(lab):
-    markers = list(dict.fromkeys(filter(None, map(sync_chapters.marker_of, cells(lab)))))
-    assert sync_chapters.marker_of(cells(lab)[0]) == "setup"
-    in_order = [
-        f"{kind} {each.name}" for each in lab.exercises for kind in ("question", "exercise")
-    ]
-    assert [marker for marker in markers if marker in in_order] == in_order
-    figures = [*module(lab, "charts").MEASURED, *module(lab, "drawings").DRAWN]
-    assert {f"figure {name}" for name in figures} <= set(markers)
-    assert f"chapters/{chapter(lab).stem}" in (ROOT / "_toc.yml").read_text()
+def test_the_book_has_every_chapter_in_order_and_there_is_no_other():
+    parts = yaml.safe_load((ROOT / "_toc.yml").read_text())["parts"]
+    pages = [(part["caption"], page["file"]) for part in parts for page in part["chapters"]]
+    wanted = [(lab.part, f"chapters/{chapter(lab).stem}") for lab in all_labs()]
+    assert [page for page in pages if page[1].startswith("chapters/")] == wanted
+    assert sorted(ROOT.glob("chapters/source/*.md")) == list(map(chapter_source, all_labs()))
 
 
 @every_lab
@@ -77,11 +66,6 @@ def test_every_figure_has_its_words_follows_the_theme_and_takes_a_learners_run(l
         page = chart._repr_html_()
         assert chart.alt and chart.caption and "aria-label" in page
         assert "currentColor" in page and "#000000" not in page
-
-
-@every_lab
-def test_the_import_contract_covers_the_lab(lab):
-    assert f'"{lab.package}"' in (ROOT / "pyproject.toml").read_text()
 
 
 def test_the_readme_shows_a_real_diagnosis(labs, tmp_path):

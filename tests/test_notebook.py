@@ -10,7 +10,6 @@ from labs.kit.desk import Desk
 from labs.kit.workfolder import WorkFolder
 from labs.timing import LAB
 from tools.project import chapter
-from tools.sync_chapters import marker_of
 
 
 def run_all(notebook, folder):
@@ -23,7 +22,7 @@ def test_the_notebook_alone_holds_the_work(tmp_path):
     notebook = nbformat.read(chapter(LAB), 4)
     wanted = ("setup", "question synchronize", "exercise synchronize", "exercise warm_up")
     notebook.cells = [
-        cell for cell in notebook.cells if marker_of(cell) in wanted
+        cell for cell in notebook.cells if cell.metadata.get("generated") in wanted
     ] + notebook.cells[-1:]
     untouched = run_all(notebook, tmp_path)
     assert "0 of 16 points. Next: predict" in untouched

@@ -18,9 +18,17 @@ class Repository:
 
 
 def repository() -> Repository:
-    setting = yaml.safe_load(CONFIG.read_text(encoding="utf-8"))["repository"]
+    return repository_in(CONFIG.read_text(encoding="utf-8"))
+
+
+def repository_in(config: str) -> Repository:
+    setting = yaml.safe_load(config)["repository"]
     return Repository(setting["url"], str(setting["branch"]))
 
 
 def chapter(lab: Lab) -> Path:
     return ROOT / "chapters" / lab.chapter_name
+
+
+def chapter_source(lab: Lab) -> Path:
+    return (ROOT / "chapters" / "source" / lab.chapter_name).with_suffix(".md")

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from tools import sync_chapters
-from tools.project import CONFIG
+from labs.kit.errors import run_command
+from tools.project import CONFIG, ROOT, repository_in
+from tools.sync import files
 
 _GITHUB = re.compile(r"(?:https://github\.com/|git@github\.com:)([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
@@ -28,9 +29,11 @@ def main(
     url: Annotated[str, typer.Argument(help='The GitHub address, or "" to clear it.')],
     branch: Annotated[str, typer.Option(help="The branch that Colab opens.")] = "main",
 ) -> None:
-    CONFIG.write_text(configured(CONFIG.read_text(encoding="utf-8"), url, branch), encoding="utf-8")
-    sync_chapters.main()
+    config = configured(CONFIG.read_text(encoding="utf-8"), url, branch)
+    stale = files.out_of_step(repository_in(config))
+    for line in files.write(ROOT, {CONFIG: config} | stale):
+        print(line)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_command(main)

@@ -20,8 +20,8 @@ TPU_PCI_IDS = ("0x005e", "0x0062", "0x0063", "0x006f", "0x0076")  # v4, v5p, v5e
 NO_FORK = "Checks run in forked processes, and Windows has no fork. Use WSL 2 or Colab."
 
 
-def installable(package: str) -> bool:
-    return sys.platform in PACKAGES[package][1]
+def installable(package: str, platform: str | None = None) -> bool:
+    return (platform or sys.platform) in PACKAGES[package][1]
 
 
 def how_to_get(package: str) -> str:
@@ -31,9 +31,11 @@ def how_to_get(package: str) -> str:
     return f"It has no build for {system}: use Colab, or Linux in a virtual machine."
 
 
-def is_supported(lab: Lab) -> bool:
-    """Whether all that the lab needs can be had on this system."""
-    return all(map(installable, lab.needs)) and (sys.platform == "linux" or not lab.emulates_cuda)
+def is_supported(lab: Lab, platform: str | None = None) -> bool:
+    """Whether all that the lab needs can be had on a system: by default, this one."""
+    if lab.emulates_cuda and (platform or sys.platform) != "linux":
+        return False
+    return all(installable(package, platform) for package in lab.needs)
 
 
 def emulator_obstacle() -> str | None:

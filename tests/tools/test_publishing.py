@@ -26,9 +26,8 @@ def run(*command, cwd):
 @pytest.fixture
 def fork(tmp_path):
     copy = tmp_path / "fork"
-    skip = shutil.ignore_patterns(
-        ".*", "_build", "build", "dist", "work", "tests", "__pycache__", "*.egg-info"
-    )
+    built = ("_build", "build", "dist", "__pycache__", "*.egg-info")
+    skip = shutil.ignore_patterns(".*", "notebooks", "work", "tests", *built)
     shutil.copytree(ROOT, copy, ignore=skip)
     return copy
 
@@ -53,6 +52,20 @@ def test_one_command_fills_in_every_first_cell_and_can_clear_it(fork):
         run(sys.executable, "-m", "tools.set_repository", url, cwd=fork)
         firsts = [nbformat.read(path, 4).cells[0].source for path in fork.glob("chapters/*.ipynb")]
         assert firsts and all(f'REPOSITORY = "{source}"' in first for first in firsts)
+
+
+def test_an_error_in_one_chapter_stops_every_file_from_being_written(fork):
+    source = max(fork.glob("chapters/source/*.md"))
+    text = source.read_text()
+    source.write_text(f"{text}\n<!-- figur x -->\n")
+    before = {path: path.read_bytes() for path in fork.glob("chapters/*.ipynb")}
+    command = [sys.executable, "-m", "tools.set_repository", URL]
+    done = subprocess.run(command, cwd=fork, capture_output=True, text=True)
+    line = text.count("\n") + 2
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"chapters/source/{source.name}:{line}: There is no marker")
+    assert {path: path.read_bytes() for path in before} == before
+    assert (fork / CONFIG.name).read_text() == CONFIG.read_text()
 
 
 def test_a_chapter_offers_the_wheel_until_there_is_an_address():
