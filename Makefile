@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+LAB :=
+
+# The checks start Python thousands of times, and each would compile its imports afresh.
+unexport PYTHONDONTWRITEBYTECODE
+# They also share the cores, so PyTorch's idle threads must sleep, and not spin.
+test test-colab test-pages: export OMP_WAIT_POLICY := PASSIVE
 
 .PHONY: book test lint lab test-pages test-colab test-newest-jax test-tpu-compile test-gradescope sandbox compiler browser sync wheel repository bench-kit bench-grading
 
 book: sync compiler
 	$(BIN)/python -m tools.build_book
 
-test: lint sandbox compiler browser
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+# LAB=NAME runs one lab's tests, and LAB=shared the rest, with the linters.
+test: $(READY) sandbox compiler $(if $(filter-out shared,$(LAB)),,lint browser)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup $(if $(LAB),--lab "$(LAB)")
 
 lint: $(READY)
 	$(BIN)/ruff check .

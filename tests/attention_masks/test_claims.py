@@ -20,6 +20,7 @@ RACE = shipped(LAB.folder, "peers")
 PANELS = [(backward, dim) for backward in (False, True) for dim in (64, 128)]
 
 
+@pytest.mark.claim("Over all {{rows}} cases")
 def test_the_record_is_of_the_full_grid_beside_flash_attn_4():
     assert len(ROWS) == 40 and "flash-attn-4" in RECORD.versions
     assert {(row["batch"], row["nheads_q"], row["nheads_kv"], row["dtype"]) for row in ROWS} == {
@@ -29,18 +30,21 @@ def test_the_record_is_of_the_full_grid_beside_flash_attn_4():
     assert all(row["flash_attn_ms"] for row in ROWS)
 
 
+@pytest.mark.claim("eight times as large as the queries", "reading it would take 5 ms")
 def test_the_largest_mask():
     size = questions.dense_bytes(Draw()).answer
     assert size == 14 * 2**30 == 8 * (128 * 2048 * 28 * 128 * 2)
     assert round(size / 3e9) == 5
 
 
+@pytest.mark.claim("which is no longer than with none")
 def test_an_all_true_mask_costs_next_to_nothing():
     assert min(row["percent_of_unmasked"] for row in ROWS) > 90
     longest = [row for row in ROWS if row["seqlen"] == 2048]
     assert all(abs(row["percent_of_unmasked"] - 100) < 3 for row in longest)
 
 
+@pytest.mark.claim("furthest ahead on short sequences", "it falls behind in both")
 def test_where_flash_attn_is_ahead_and_behind():
     ranked = sorted(ROWS, key=lambda row: row["percent_of_flash_attn"])
     behind = [row for row in ranked if row["percent_of_flash_attn"] < 100]
@@ -53,6 +57,7 @@ def test_where_flash_attn_is_ahead_and_behind():
     }
 
 
+@pytest.mark.claim("Over five masks and two head sizes", "which makes 1.9 GB")
 def test_every_peer_ran_in_the_race():
     assert not RACE.extras["failed"] and "flash-attn-4" in RACE.versions
     for name in ("ours", "Flex", "SDPA", "Flex on flash-attn"):
@@ -69,12 +74,14 @@ def test_every_peer_ran_in_the_race():
         ("every peer", True, 1.0, 0.95),
     ],
 )
+@pytest.mark.claim("the tuned kernel averages {{stock_forward}} the speed of the better of")
 def test_the_books_record_has_our_kernel_ahead(contest, backward, mean, worst):
     ratios = speed_ups(RACE, contest, backward)
     assert len(ratios) == 10 and geometric_mean(ratios) >= mean and min(ratios) >= worst
 
 
 @pytest.mark.parametrize(("backward", "dim"), PANELS)
+@pytest.mark.claim("SDPA's times make a straight line", "it is slower than ours throughout")
 def test_the_shape_of_each_contenders_times(backward, dim):
     def times(name):
         return {each: milliseconds(RACE, name, each, backward, dim) for each in tiles.PATTERNS}
@@ -91,10 +98,12 @@ def test_the_shape_of_each_contenders_times(backward, dim):
 
 
 @pytest.mark.parametrize("name", tiles.PATTERNS)
+@pytest.mark.claim("the model multiplies that by the share of tiles visited")
 def test_the_masks_that_are_counted_are_those_that_were_timed(name):
     assert kept_and_visited(name)[1] == pytest.approx(RACE.extras["visited"][name], abs=1e-4)
 
 
+@pytest.mark.claim("most of those visited are partial: on the random mask, the documents and")
 def test_most_of_the_tiles_that_documents_and_a_window_visit_are_partial():
     for name in ("documents", "window"):
         mask = tiles.example(name, np.random.default_rng(0), 2048, 256)
@@ -102,6 +111,7 @@ def test_most_of_the_tiles_that_documents_and_a_window_visit_are_partial():
         assert (states == tiles.PARTIAL).sum() > (states == tiles.FULL).sum()
 
 
+@pytest.mark.claim("within 3% of the truth", "a tile and a half", "a third of the time")
 def test_a_fixed_cost_explains_what_the_short_walks_fail_to_gain():
     (fixed, slope), visited = fitted_line(RACE), RACE.extras["visited"]
     for name in ("documents", "padding"):
@@ -111,6 +121,7 @@ def test_a_fixed_cost_explains_what_the_short_walks_fail_to_gain():
     assert fixed / milliseconds(RACE, "ours", "window") == pytest.approx(1 / 3, abs=0.03)
 
 
+@pytest.mark.claim("longer than the window's whole forward pass", "wins three of the four cases")
 def test_what_preparation_and_rules_change():
     for pattern in tiles.PATTERNS:
         ours, theirs = (
@@ -127,6 +138,7 @@ def test_what_preparation_and_rules_change():
     assert on_padding == pytest.approx([1] * 4, abs=0.1)
 
 
+@pytest.mark.claim("the three on the diagonal are partial", "visit 384. A window of 16 visits 256")
 def test_tiles_that_are_counted_by_hand():
     states = tiles.sort_tiles(np.tri(6, dtype=bool), 2, 2)
     assert np.bincount(states.ravel()).tolist() == [3, 3, 3]
@@ -137,10 +149,12 @@ def test_tiles_that_are_counted_by_hand():
     assert kept_and_visited("random")[1] == 1
 
 
+@pytest.mark.claim("which is 256 for each byte of mask")
 def test_the_operations_for_each_byte_of_a_mask_of_bools():
     assert operations(1, 128, 1, 64) / 128**2 == 256
 
 
+@pytest.mark.claim("<!-- question empty_rows -->")
 def test_the_rows_that_an_infinite_peak_spoils():
     mask = tiles.example("window", None, 2048, 256)
     assert (~mask[:, :64].any(1)).sum() == questions.rows_of_nan(Draw()).answer

@@ -1,7 +1,5 @@
 """What the capstone says its models and its measurements show."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -19,12 +17,14 @@ GIB, JOB, BY_HAND = 2**30, Job(), Plan(16, 8, 4)
 STEP = shipped(LAB.folder, "step")
 
 
+@pytest.mark.claim("500 times its size", "these weights in 80 µs", "state is 1.1 TB")
 def test_the_two_models_sizes():
     assert PARAMETERS == 134_515_008 and round(2 * PARAMETERS / 3.35e12 * 1e6) == 80
     large = count_parameters(LLAMA_70B)
     assert round(large / PARAMETERS, -2) == 500 and round(16 * large / 1e12, 1) == 1.1
 
 
+@pytest.mark.claim("Most of the gap is the matrix library")
 def test_most_of_a_tokens_gap_to_its_floor_is_there_in_one_large_matmul():
     record = shipped(LAB.folder, "token")
     read, large, matmuls, whole = (each.median for each in record.select("token"))
@@ -33,6 +33,7 @@ def test_most_of_a_tokens_gap_to_its_floor_is_there_in_one_large_matmul():
     assert record.extras["bytes"] == 4 * PARAMETERS and record.extras["matmuls"] == 7 * 30 + 1
 
 
+@pytest.mark.claim("trillion, or 49 ms", "a thirteenth of those pairs")
 def test_the_predicted_step():
     short_every_tile, short, every_tile, skipping = drawings.predicted_steps().values()
     kernels = prediction.eager_kernels(drawings.STEP_TOKENS, torch.bfloat16)
@@ -48,6 +49,7 @@ def test_the_predicted_step():
     assert sum(short.values()) == pytest.approx(sum(skipping.values()), rel=0.01)
 
 
+@pytest.mark.claim("long rows cost no more than short ones", "That saves half of the step")
 def test_the_measured_steps():
     times = {(each.name, each.settings["length"]): each.median for each in STEP.select("step")}
     for length in (2048, 8192):
@@ -59,6 +61,7 @@ def test_the_measured_steps():
         assert each.median > sum(each.settings["predicted"].values())
 
 
+@pytest.mark.claim("the prediction was a third too low", "about three quarters of it")
 def test_where_the_measured_step_goes():
     predicted, found = charts.predicted_and_found(STEP).values()
     step = STEP.one("step", name="ours", length=8192).median
@@ -73,12 +76,7 @@ def test_where_the_measured_step_goes():
     assert max(STEP.extras["profile"], key=STEP.extras["profile"].get) == "aten::mul"
 
 
-def test_a_learners_record_with_no_profile_is_left_out_of_that_chart():
-    own = replace(STEP, extras={}, is_own=True, device="NVIDIA T4")
-    assert "T4" not in charts.step_profile([STEP, own])._repr_html_()
-    assert "T4" in charts.training_step([STEP, own])._repr_html_()
-
-
+@pytest.mark.claim("A kernel that skips the empty tiles visits")
 def test_the_tiles_visited_are_those_with_anything_in_them():
     positions = prediction.packed_positions(3, 2048)
     ids = (positions == 0).cumsum(1)
@@ -88,6 +86,7 @@ def test_the_tiles_visited_are_those_with_anything_in_them():
     )
 
 
+@pytest.mark.claim("counted as half of the pairs and three times its forward pass")
 def test_the_planner_counts_the_operations_that_pytorch_does():
     job = Job(gpus=1, batch=1, length=64, peak=1.0)
     with torch.device("meta"):
@@ -101,6 +100,7 @@ def test_the_planner_counts_the_operations_that_pytorch_does():
     )
 
 
+@pytest.mark.claim("**5.48 s**", "**1.52 s**", "the fullest GPU 70.5 GiB")
 def test_the_plan_that_is_priced_by_hand_is_the_best():
     parts = planning.step_parts(JOB, BY_HAND)
     assert [round(each, 2) for each in parts.values()] == [5.48, 1.52, 0.66, 0.17]
@@ -114,6 +114,7 @@ def test_the_plan_that_is_priced_by_hand_is_the_best():
     assert ranking.fitting(JOB)[0] == BY_HAND == drawings.COMPARED[0]
 
 
+@pytest.mark.claim("three plans of the 86", "almost a quarter more arithmetic")
 def test_what_is_said_of_the_other_plans():
     fitting = ranking.fitting(JOB)
     assert len(ranking.possible(JOB)) == 86 and set(drawings.COMPARED) <= set(fitting)
@@ -126,6 +127,7 @@ def test_what_is_said_of_the_other_plans():
     assert ranking.fitting(Job(inside_gbs=32, between_gbs=25))[0].tensor == 1
 
 
+@pytest.mark.claim("their ring goes at the pace of the slow link between them")
 def test_a_ring_over_two_machines_is_no_faster_than_the_links_inside_them():
     slow_inside, slow = Job(inside_gbs=10, between_gbs=50), Job(inside_gbs=10, between_gbs=10)
     plan = Plan(16, 16, 2)

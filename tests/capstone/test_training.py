@@ -37,3 +37,10 @@ def test_a_contender_that_drops_the_mask_is_not_timed(race, monkeypatch):
     monkeypatch.setattr(documents, "document_mask", lambda ids: None)
     with pytest.raises(MisleadingBenchmark, match="gradients of ours and SDPA differ"):
         race()
+
+
+def test_a_learners_record_with_no_profile_is_left_out_of_that_chart():
+    book = shipped(LAB.folder, "step")
+    own = replace(book, extras={}, is_own=True, device="NVIDIA T4")
+    assert "T4" not in charts.step_profile([book, own])._repr_html_()
+    assert "T4" in charts.training_step([book, own])._repr_html_()

@@ -17,6 +17,7 @@ def forward(name):
     return RECORD.select("lengths", name=name, backward=False)
 
 
+@pytest.mark.claim("$9 / 1.875 = 4.8$")
 def test_the_softmax_that_is_done_by_hand():
     scores, v = torch.tensor([[1.0, 2, 4, 3]]) * np.log(2), torch.tensor([[6.0], [3], [6], [3]])
     state = torch.tensor([-torch.inf]), torch.zeros(1), torch.zeros(1, 1)
@@ -26,12 +27,14 @@ def test_the_softmax_that_is_done_by_hand():
     assert (scores.softmax(1) @ v).item() == pytest.approx(4.8)
 
 
+@pytest.mark.claim("$dS = (¾, -¾)$")
 def test_the_gradient_that_is_done_by_hand():
     scores = torch.tensor([1.0, 3]).log().requires_grad_()
     scores.softmax(0).backward(torch.tensor([8.0, 4]))
     assert scores.grad.tolist() == pytest.approx([0.75, -0.75])
 
 
+@pytest.mark.claim("| $S$ and $P$ | $4s^2$ | 0 |")
 def test_the_naive_formula_is_what_the_three_lines_read_and_write():
     class Count(TorchFunctionMode):
         moved = 0
@@ -47,6 +50,7 @@ def test_the_naive_formula_is_what_the_three_lines_read_and_write():
     assert count.moved == costs.naive_traffic(30, 50, 8)
 
 
+@pytest.mark.claim("needs no memory but the {{plain_bytes}} of the answer itself")
 def test_the_kernel_allocates_only_its_output_and_the_tuned_one_little_more():
     for naive, plain, tuned in zip(*map(forward, ("naive", "plain", "tuned")), strict=True):
         assert plain.settings["bytes"] == 16384 * 32 * 128 * 2
@@ -54,6 +58,7 @@ def test_the_kernel_allocates_only_its_output_and_the_tuned_one_little_more():
         assert naive.settings["bytes"] > plain.settings["length"] * 16384 * 32 * 4
 
 
+@pytest.mark.claim("It does more arithmetic, and it is still faster", "level with SDPA")
 def test_the_order_of_the_four_at_every_length():
     for naive, plain, tuned, sdpa in zip(
         *map(forward, ("naive", "plain", "tuned", "SDPA")), strict=True
@@ -64,6 +69,7 @@ def test_the_order_of_the_four_at_every_length():
     assert teraflops(forward("plain")[0]) == min(map(teraflops, forward("plain")))
 
 
+@pytest.mark.claim("going on to 128 loses speed", "the shared memory for two such programs")
 def test_the_best_block_is_not_the_tallest_and_two_of_it_fit_on_an_sm():
     pytest.importorskip("triton")
     from labs.flash_attention.solutions.grouped_heads import attention
@@ -78,6 +84,7 @@ def test_the_best_block_is_not_the_tallest_and_two_of_it_fit_on_an_sm():
     assert 2 * small <= MAX_SHARED_BYTES[90] < 2 * large
 
 
+@pytest.mark.claim("The speed leaps at 64 queries", "works on 64 rows at once")
 def test_the_leap_at_64_queries_comes_with_hoppers_own_instruction():
     pytest.importorskip("triton")
     from labs.flash_attention.solutions.grouped_heads import attention

@@ -1,5 +1,7 @@
 """The memory chapter's arithmetic, and what it says its measurements show."""
 
+import pytest
+
 from labs.kit.measure.records import shipped
 from labs.memory import LAB, footprint, parameters
 from labs.memory.architecture import Architecture
@@ -16,10 +18,12 @@ def gib(parts):
     }
 
 
+@pytest.mark.claim("Our formulas are never more than {{worst_error}} out, which is closer than")
 def test_the_model_is_within_five_per_cent_of_every_measured_peak():
     assert all(abs(error(step)) < 0.05 for step in RECORD.select("step"))
 
 
+@pytest.mark.claim("It spikes at the loss, and comes down again")
 def test_the_peak_comes_as_the_backward_pass_begins():
     for recompute in (False, True):
         step = largest(RECORD, recompute).settings
@@ -28,6 +32,7 @@ def test_the_peak_comes_as_the_backward_pass_begins():
         assert backward[-1] < 1.05 * 4 * modelled(largest(RECORD, recompute))["weights"]
 
 
+@pytest.mark.claim("at every batch size", "It is there before the step begins")
 def test_what_the_model_misses_is_there_from_the_start_and_does_not_grow_with_the_batch():
     for step in RECORD.select("step"):
         floor = step.settings["allocated"]["forward"][0] - 4 * modelled(step)["weights"]
@@ -35,11 +40,13 @@ def test_what_the_model_misses_is_there_from_the_start_and_does_not_grow_with_th
         assert 0.8 < floor / missed(step) < 1.25
 
 
+@pytest.mark.claim("is now the largest thing that depends on the batch")
 def test_with_recomputation_the_logits_outweigh_the_activations():
     parts = modelled(largest(RECORD, recompute=True))
     assert parts["workspace"] > 3 * parts["activations"]
 
 
+@pytest.mark.claim("For Llama the factor is about 12", "8,192 tokens costs it 41 GiB")
 def test_the_figures_for_llama_3_8b():
     assert parameters.on_rank(LLAMA_8B) == 8_030_261_248
     plain = gib(footprint.training(LLAMA_8B, Plan(length=8192)))
@@ -56,5 +63,6 @@ def test_the_figures_for_llama_3_8b():
     assert [each["total"] <= 80 for each in stages] == [False, False, False, True]
 
 
+@pytest.mark.claim("**236**")
 def test_the_model_that_is_counted_by_hand():
     assert parameters.on_rank(Architecture(1, 4, 2, 1, 2, 8, 10)) == 236

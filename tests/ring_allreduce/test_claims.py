@@ -1,5 +1,7 @@
 """What the ring chapter says its measurements show."""
 
+import pytest
+
 from labs.kit.measure.records import shipped
 from labs.ring_allreduce import LAB, costs, training
 from labs.ring_allreduce.charts import modelled_seconds
@@ -18,18 +20,21 @@ def step(name, tokens):
     return RECORD.one("training", name=name, tokens=tokens).median
 
 
+@pytest.mark.claim("Passing pieces round a ring takes {{ring_large}}", "the obvious way wins")
 def test_the_gather_wins_when_small_and_the_ring_when_large():
     assert RECORD.extras["ranks"] == 8
     assert took("gather", 1024) < took("doubling", 1024) < took("ring", 1024)
     assert took("gather", 64 * MIB) > took("doubling", 64 * MIB) > took("ring", 64 * MIB)
 
 
+@pytest.mark.claim("the measurements do change places between 1 and 4 MiB")
 def test_the_crossover_falls_where_the_model_puts_it():
     assert took("ring", MIB) > took("doubling", MIB)
     assert took("ring", 4 * MIB) < took("doubling", 4 * MIB)
     assert MIB < costs.crossover_bytes(8, *fitted_link(RECORD)) < 4 * MIB
 
 
+@pytest.mark.claim("The gather beats its line", "Doubling falls behind its line")
 def test_where_the_model_misses():
     size = 64 * MIB
     assert took("gather", size) < 0.8 * modelled_seconds(RECORD, "gather", size)
@@ -37,6 +42,7 @@ def test_where_the_model_misses():
     assert all(0.4 < took("library", each) / took("ring", each) < 0.8 for each in (1024, size))
 
 
+@pytest.mark.claim("On the left they are most of the step, and on the right they hardly show")
 def test_communication_is_most_of_a_small_step_and_little_of_a_large_one():
     assert step("afterwards", 16) > 3 * step("no communication", 16)
     assert step("afterwards", 4096) < 1.1 * step("no communication", 4096)
@@ -46,6 +52,7 @@ def test_communication_is_most_of_a_small_step_and_little_of_a_large_one():
     assert step("FSDP", 16) - step("no communication", 16) > 3 * talk
 
 
+@pytest.mark.claim("| 450 | 2,200 |", "| 50 | 19,800 |", "| 180 | 2,550 |")
 def test_the_table_of_chips():
     ratios = [chip.operations / chip.bandwidth for chip in training.CHIPS.values()]
     assert [float(f"{ratio:.3g}") for ratio in ratios] == [2200, 19_800, 2550]

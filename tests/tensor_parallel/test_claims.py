@@ -9,6 +9,7 @@ from labs.tensor_parallel.charts import gains
 RECORD = shipped(LAB.folder, "ranks")
 
 
+@pytest.mark.claim("the measurement is under the model", "the split slightly beats the model")
 def test_the_gain_grows_with_the_hidden_units_and_all_but_the_widest_are_under_the_model():
     measured, modelled = zip(*gains(RECORD).values(), strict=True)
     assert RECORD.extras["ranks"] == 8 and list(measured) == sorted(measured)
@@ -16,6 +17,7 @@ def test_the_gain_grows_with_the_hidden_units_and_all_but_the_widest_are_under_t
     assert all(real < model for real, model in zip(measured[:-1], modelled, strict=False))
 
 
+@pytest.mark.claim("about {{talk}} at every point", "more than an eighth of the time")
 def test_the_all_reduces_cost_the_same_throughout_and_a_thin_shard_is_inefficient():
     talk = [each.median for each in RECORD.select("mlp", name="all-reduces alone")]
     assert max(talk) < 1.3 * min(talk)
@@ -25,6 +27,7 @@ def test_the_all_reduces_cost_the_same_throughout_and_a_thin_shard_is_inefficien
     assert shard.median > 1.5 * whole.median / 8
 
 
+@pytest.mark.claim(r"\frac{n - 1}{f}\,\frac{C}{\beta}")
 def test_the_chapters_ratio_of_communication_to_computation():
     compute, talk = costs.forward_us(4096, 8192, 32768, 8, 750, 450)
     assert (talk - 14 * 3) / compute == pytest.approx(7 / 32768 * 750e12 / 450e9)

@@ -2,6 +2,8 @@
 
 from statistics import mean
 
+import pytest
+
 from labs.kit.measure.records import shipped
 from labs.tiling import LAB
 from labs.tiling.charts import FULL, bandwidth, by_shape, peer, rung, teraflops
@@ -18,38 +20,45 @@ def swept(name):
     return {each.settings["shape"][2]: each.median for each in SWEEP.select("sweep", name=name)}
 
 
+@pytest.mark.claim("At 4096³ on our {{gpu}}", "at every seventh `k` from 1 to 1023")
 def test_the_run_is_the_one_that_the_chapter_describes():
     assert LADDER.label == SWEEP.label == "H100"
     assert rung(LADDER, "naive").settings["shape"] == [4096] * 3
     assert list(swept("naive")) == list(range(1, 1024, 7))
 
 
+@pytest.mark.claim("climb a ladder of five better ones")
 def test_every_rung_is_faster_than_the_last():
     speeds = [teraflops(rung(LADDER, name)) for name in FULL]
     assert speeds == sorted(speeds)
 
 
+@pytest.mark.claim("It is level with cuBLAS")
 def test_the_tuned_kernel_is_level_with_cublas():
     assert by_shape(LADDER)["4096³"] > 0.99
     assert min(by_shape(LADDER).values()) > 0.95
 
 
+@pytest.mark.claim("Half precision alone buys next to nothing")
 def test_half_precision_pays_only_on_the_tensor_cores():
     assert gain("half_tiles", over="shared_tiles") < 1.2
     assert gain("tensor_cores", over="tuned") > 3
 
 
+@pytest.mark.claim("Where did our factor of 16 go?", "when `k` is tiny they lose")
 def test_shared_tiles_gain_less_than_the_count_of_requests_allows_and_lose_at_tiny_k():
     assert 1.2 < gain("shared_tiles", over="coalesced") < 1.6
     assert swept("shared_tiles")[1] > swept("coalesced")[1]
 
 
+@pytest.mark.claim("The naive kernel's spikes come when `k` is a multiple of 32")
 def test_the_naive_kernel_spikes_when_k_is_a_multiple_of_32():
     times = swept("naive")
     spikes = [k for k in list(times)[2:-1] if times[k] > 2 * mean([times[k - 7], times[k + 7]])]
     assert spikes == [k for k in times if k % 32 == 0]
 
 
+@pytest.mark.claim("The coalesced kernel is far above the roof", "carry it past the corner")
 def test_the_rungs_lie_on_the_roofline_as_described():
     slope = {
         name: RUNGS[name].flops_per_byte(4096, 4096, 4096) * bandwidth(LADDER) / 1e12
@@ -59,6 +68,7 @@ def test_the_rungs_lie_on_the_roofline_as_described():
     assert slope["shared_tiles"] < teraflops(peer(LADDER, "tuned")) < slope["register_tiles"]
 
 
+@pytest.mark.claim("It is far from 32 times", "spends most of its time waiting for HBM")
 def test_padding_pays_but_far_less_than_32_times():
     unpadded, padded = (LADDER.one("transpose", name=n).median for n in ("unpadded", "padded"))
     assert 1.3 < unpadded / padded < 3

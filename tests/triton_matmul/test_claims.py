@@ -16,16 +16,19 @@ def ladder(side):
     return {name: result.ratio for name, result in rungs.items()}
 
 
+@pytest.mark.claim("all of the SMs share one 50 MiB L2 cache")
 def test_the_gpu_is_the_one_that_the_model_describes():
     assert RECORD.label == "H100"
 
 
+@pytest.mark.claim("is under 60 lines of Python", "At 8192³ it ends up just ahead")
 def test_the_last_exercise_is_under_60_lines_and_catches_cublas():
     assert len((LAB.folder / "solutions" / "persistent.py").read_text().splitlines()) < 60
     assert ladder(4096)["persistent"] > 0.97
     assert ladder(8192)["persistent"] > 1
 
 
+@pytest.mark.claim("here they are not enough", "With three, the loads overlap each other")
 def test_the_third_stage_is_the_one_that_pays():
     one, two, three, four = (RECORD.one("stages", name=name).median for name in "1234")
     assert two == pytest.approx(one, rel=0.05)
@@ -33,6 +36,7 @@ def test_the_third_stage_is_the_one_that_pays():
     assert four == pytest.approx(three, rel=0.05)
 
 
+@pytest.mark.claim("The model has the trend right, and the size wrong")
 def test_larger_tiles_are_faster_and_the_cache_lifts_them_above_the_model():
     tiles = [series for series in RECORD.select("tiles") if series.name != "cuBLAS"]
     speeds = [teraflops(series) for series in tiles]
@@ -42,6 +46,7 @@ def test_larger_tiles_are_faster_and_the_cache_lifts_them_above_the_model():
         assert 1.5 < teraflops(series) / modelled_teraflops(RECORD, tile) < 3.5
 
 
+@pytest.mark.claim("grouped order did nothing", "At 8192³ the figure is 482")
 def test_grouping_gains_nothing_because_a_plain_wave_is_square_enough():
     assert ladder(4096)["grouped order"] == pytest.approx(ladder(4096)["large tiles"], abs=0.02)
     assert ladder(8192)["grouped order"] < ladder(8192)["large tiles"]
@@ -50,17 +55,20 @@ def test_grouping_gains_nothing_because_a_plain_wave_is_square_enough():
     assert int(facts()["balance"]) < 482
 
 
+@pytest.mark.claim("Descriptors take it to {{descriptors_4096}}, and the persistent loop to")
 def test_descriptors_and_persistence_each_gain():
     for rungs in (ladder(4096), ladder(8192)):
         assert rungs["large tiles"] < rungs["descriptors"] < rungs["persistent"]
 
 
+@pytest.mark.claim("That beats the model")
 def test_fusion_beats_its_model():
     fused = {series.name: series.median for series in RECORD.select("fused")}
     two_more_passes = 2 * 2 * 4096**2 * 2 / 3e12
     assert fused["torch"] > fused["ours"] + two_more_passes
 
 
+@pytest.mark.claim("One result is too good to be about us", "5000³ has the same trouble")
 def test_the_outlier_and_the_losses_are_the_shapes_that_the_chapter_explains():
     ratios = {name: result.ratio for name, result in against_cublas(RECORD, "shapes").items()}
     assert [name for name, ratio in ratios.items() if ratio > 1.15] == [UNALIGNED]

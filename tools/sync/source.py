@@ -54,11 +54,12 @@ def _summary(path: Path, tokens: list[Token]) -> dict[str, str]:
         line = 2 + (error.problem_mark.line if error.problem_mark else 0)
         advice = "Put quotes round text that has a colon in it, or starts with a brace."
         raise Location(path, line).error(f"{error.problem}. {advice}") from None
-    is_whole = isinstance(summary, dict) and set(summary) == set(SUMMARY_KEYS)
-    if not is_whole or not all(isinstance(value, str) for value in summary.values()):
-        keys = ", ".join(SUMMARY_KEYS)
-        raise Location(path, 1).error(f"Start with front matter that gives text for: {keys}.")
-    return summary
+    if isinstance(summary, dict):
+        kinds = {key: type(value) for key, value in summary.items()}
+        if kinds == dict.fromkeys(SUMMARY_KEYS, str):
+            return summary
+    keys = ", ".join(SUMMARY_KEYS)
+    raise Location(path, 1).error(f"Start with front matter that gives text for: {keys}.")
 
 
 def _blocks(path: Path, lines: list[str], tokens: list[Token]) -> Iterator[Block]:
