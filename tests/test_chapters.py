@@ -1,22 +1,27 @@
 """The notebooks, the pages and the records agree with the labs and with each other."""
 
 import importlib
+import itertools
 import re
+import tomllib
 from dataclasses import replace
+from functools import cache
 
 import nbformat
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from labs.kit.lab import all_labs
 from labs.kit.measure import records
 from labs.kit.measure.benchmarking import parts_of
 from tools.project import ROOT, chapter, chapter_source, repository
-from tools.sync import files
+from tools.sync import facts, files
 
 every_lab = pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
 
 
+@cache
 def cells(lab):
     return nbformat.read(chapter(lab), 4).cells
 
@@ -35,6 +40,17 @@ def test_the_book_has_every_chapter_in_order_and_there_is_no_other():
     wanted = [(lab.part, f"chapters/{chapter(lab).stem}") for lab in all_labs()]
     assert [page for page in pages if page[1].startswith("chapters/")] == wanted
     assert sorted(ROOT.glob("chapters/source/*.md")) == list(map(chapter_source, all_labs()))
+
+
+@every_lab
+def test_every_fact_is_on_some_page(lab, request):
+    if lab.name in ("timing", "triton_matmul", "attention_masks", "capstone"):
+        request.applymarker(pytest.mark.xfail(reason="some are on no page", strict=True))
+    pages = [path.read_text() for pattern in files.PAGES for path in ROOT.glob(pattern)]
+    chapters = [cell.source for each in all_labs() for cell in cells(each)]
+    shown = set(facts.SPAN.findall("".join(pages + chapters)))
+    unused = [name for name in facts.facts_of(lab) if f"{lab.name}.{name}" not in shown]
+    assert not unused, f"Show or delete these facts of {lab.name}: {', '.join(unused)}"
 
 
 @every_lab
@@ -66,6 +82,17 @@ def test_every_figure_has_its_words_follows_the_theme_and_takes_a_learners_run(l
         page = chart._repr_html_()
         assert chart.alt and chart.caption and "aria-label" in page
         assert "currentColor" in page and "#000000" not in page
+
+
+def test_the_tested_versions_are_in_the_ranges_that_the_package_accepts():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    accepted = itertools.chain(project["dependencies"], *project["optional-dependencies"].values())
+    pinned = re.findall(r"(?m)^([\w-]+)==([\w.]+)", (ROOT / "requirements.txt").read_text())
+    tested = {name.lower(): version for name, version in pinned}
+    assert {Requirement(each).name for each in project["dependencies"]} <= set(tested)
+    for requirement in map(Requirement, accepted):
+        if requirement.name in tested:
+            assert tested[requirement.name] in requirement.specifier, requirement
 
 
 def test_the_readme_shows_a_real_diagnosis(labs, tmp_path):

@@ -59,5 +59,5 @@ def _five_ways() -> dict[str, str]:
             record.one("five_ways", name=name, method=method, bytes=2**24).median, TIME
         )
         for name in ("XLA", "Pallas")
-        for method in ("host clock", "device clock", "alternating")
+        for method in ("host clock", "alternating")
     }

@@ -1,9 +1,10 @@
-"""Every list of labs outside the code. Each stands between two comments in its file:
+"""Every list of labs, and of what they need, outside the code. Each is between two comments:
 
 <!-- begin NAME -->  ...  <!-- end NAME -->      in Markdown
 # begin NAME         ...  # end NAME             in TOML and YAML
 """
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -14,6 +15,8 @@ from tools.sync import facts
 from tools.sync.errors import Location
 from tools.sync.source import Source
 
+# What an extra installs besides the package that it is named after.
+COMPANIONS = {"triton": ("torch",), "transformers": ("torch",), "jax": ("absl-py",)}
 BEGIN = re.compile(r"(?m)^(?P<indent> *)(?:<!--|#) begin (?P<name>[\w-]+)\b.*\n")
 
 
@@ -53,6 +56,7 @@ def lists(chapters: dict[Lab, Source]) -> dict[str, list[str]]:
             if "triton" in lab.needs
             for folder in ("starters", "solutions")
         ],
+        "framework-extras": [_extra(package) for package in machine.PACKAGES],
         "test-matrix": [f"- {lab.name}" for lab in labs],
     }
 
@@ -76,6 +80,21 @@ def _summary(lab: Lab, source: Source) -> dict[str, str]:
         key: facts.fill_placeholders(" ".join(value.split()), lab, Location(source.path, line))
         for line, (key, value) in enumerate(source.summary.items(), start=2)
     }
+
+
+def _extra(package: str) -> str:
+    requirements = [
+        machine.PACKAGES[name][0] + _platform_marker(name) if name in machine.PACKAGES else name
+        for name in (*COMPANIONS.get(package, ()), package)
+    ]
+    return f"{package} = {json.dumps(requirements)}"
+
+
+def _platform_marker(package: str) -> str:
+    platforms = machine.PACKAGES[package][1]
+    if set(platforms) == set(machine.SYSTEMS):
+        return ""
+    return "; " + " or ".join(f"sys_platform == '{platform}'" for platform in platforms)
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> list[str]:
