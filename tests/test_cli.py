@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from labs.kit.lab import all_labs
+from labs.kit.lab import all_labs, find_lab
 from labs.kit.measure import records
 
 needs_every_lab = pytest.mark.skipif(sys.platform != "linux", reason="Triton is for Linux only")
@@ -28,27 +28,38 @@ def test_list_names_the_labs_in_order(labs):
 
 
 @needs_every_lab
-def test_the_starters_do_not_pass_and_the_solved_folder_does(labs):
+def test_check_all_covers_every_lab_and_no_starter_passes(labs):
     assert labs("start", "all").returncode == 0
+    solved = ("timing", "memory")
+    for name in solved:
+        labs("start", name, "--solved")
     done = labs("check", "all", "--json")
     assert done.returncode == 1
-    assert {(r["status"], r["points"]) for r in json.loads(done.stdout)["results"]} == {
-        ("not_attempted", 0)
-    }
+    assert [(r["lab"], r["status"], r["points"]) for r in json.loads(done.stdout)["results"]] == [
+        (lab.name, "passed", each.max_points)
+        if lab.name in solved
+        else (lab.name, "not_attempted", 0)
+        for lab in all_labs()
+        for each in lab.exercises
+    ]
 
-    labs("start", "all", "--solved", "--student", "ada", "--dir", "my work/é")
-    done = labs("check", "all", "--json", "--dir", "my work/é")
+
+@needs_every_lab
+@pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
+def test_the_solved_folder_passes(labs, lab):
+    labs("start", lab.name, "--solved", "--student", "ada", "--dir", "my work/é")
+    done = labs("check", lab.name, "--json", "--dir", "my work/é")
     report = json.loads(done.stdout)
-    assert (done.returncode, report["format"]) == (0, 1)
-    assert len(report["results"]) == sum(len(lab.exercises) for lab in all_labs())
-    assert all(result["points"] == result["max_points"] for result in report["results"])
+    assert (done.returncode, report["format"]) == (0, 1), done.stdout
+    assert [each["points"] for each in report["results"]] == [e.max_points for e in lab.exercises]
 
 
 def test_one_broken_exercise_leaves_the_others_and_the_json_whole(labs, tmp_path):
     labs("start", "timing", "--solved")
     (tmp_path / "work/timing/warm_up.py").write_text("print('hello')\nimport os; os.abort()")
     results = json.loads(labs("check", "timing", "--json").stdout)["results"]
-    assert [result["status"] for result in results] == ["passed", "failed"] + ["passed"] * 5
+    statuses = [result["status"] for result in results]
+    assert statuses == ["passed", "failed"] + ["passed"] * (len(find_lab("timing").exercises) - 2)
     assert (results[1]["output"], results[1]["line"]) == ("hello\n", 2)
 
 

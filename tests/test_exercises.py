@@ -31,7 +31,7 @@ every_exercise = pytest.mark.parametrize(
 
 @every_exercise
 def test_the_solution_passes_on_any_seed(lab, exercise):
-    for seed in (checking.CHECK_SEED, 1, 2):
+    for seed in (1, 2):  # test_cli.py checks it on the seed that learners get
         result = checking.check_code(lab, exercise, lab.solution(exercise), seed)
         assert result.status == "passed", result.message
     assert result.counts
