@@ -1,6 +1,7 @@
 """The `labs` command."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +13,10 @@ from rich.text import Text
 
 from labs.kit import starting
 from labs.kit.desk import Desk
-from labs.kit.errors import BenchmarkFailed, UsageError
+from labs.kit.errors import STOPPED, BenchmarkFailed, UsageError
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.machine import NO_FORK, emulator_obstacle, obstacle
-from labs.kit.report import summary
+from labs.kit.report import progress, summary
 from labs.kit.workfolder import WorkFolder
 
 app = typer.Typer(
@@ -82,8 +83,10 @@ def start(
         for exercise in each.exercises:
             action = "kept " if exercise in kept else "wrote"
             print(f"{action} {work.file(exercise)}  (question: {exercise.question_name})")
+        for warning in progress.about_the_identity(work.history()):
+            print(warning)
     first = _labs(lab)[0]
-    where = "" if folder == WORK else f" --dir {folder}"
+    where = summary.dir_flag(folder.expanduser())
     ask = f"labs predict {first.name} {first.exercises[0].question_name}{where}"
     print(f"Next: labs check {lab}{where}" if solved else f"Next, see the first question: {ask}")
 
@@ -115,7 +118,11 @@ def check(
     for each in _labs(lab):
         work, results = WorkFolder(folder.expanduser(), each), []
         for chosen in each.chosen(exercise):
-            results.append(checking.check(work, chosen))
+            try:
+                results.append(checking.check(work, chosen))
+            except KeyboardInterrupt:
+                print(STOPPED, file=sys.stderr)
+                raise
             text = Text(summary.result_text(results[-1]))
             text.highlight_regex(r"(?m)^ {0,2}✓ \w+", "green")
             text.highlight_regex(r"(?m)^ {0,2}[✗!] \w+", "red")
@@ -181,32 +188,47 @@ def submit(
 
 @app.command()
 def assign(
-    file: Annotated[Path, typer.Argument(help="The assignment, in TOML.")], out: OutFolder
+    file: Annotated[Path, typer.Argument(help="The assignment, in TOML.")],
+    out: OutFolder,
+    encoding: Annotated[str | None, typer.Option(help="If the file is not Unicode.")] = None,
 ) -> None:
     """For instructors: make the learners' notebooks, and a Gradescope autograder."""
     from labs.grading import assignment, handouts
+    from labs.kit.files import noting_encodings
 
-    print(*handouts.assign(assignment.load(file), out), sep="\n")
+    with noting_encodings(encoding) as encodings:
+        chosen = assignment.load(file)
+    print(*encodings.remarks(), *handouts.assign(chosen, out), sep="\n")
 
 
 @app.command()
 def grade(
     path: Annotated[Path, typer.Argument(help="A folder of uploads, or a bulk download.")],
     out: OutFolder,
-    assignment: Annotated[Path | None, typer.Option(help="By default, every lab found.")] = None,
-    roster: Annotated[Path | None, typer.Option(help="The class list, as CSV.")] = None,
-    overrides: Annotated[Path | None, typer.Option(help="Your own scores, as CSV.")] = None,
+    assignment: Annotated[
+        Path | None, typer.Option(help="By default, as last time, or every lab found.")
+    ] = None,
+    roster: Annotated[Path | None, typer.Option(help="The class list, as CSV or .xlsx.")] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(help="Your own scores, extensions and groups.")
+    ] = None,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Run untrusted code without bubblewrap.")
     ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of your files that are not Unicode, such as cp1252 or gbk.")
+    ] = None,
+    amend: Annotated[
+        bool, typer.Option("--amend", help="The assignment in --out is this one, before a change.")
+    ] = False,
 ) -> None:
     """For instructors: check every upload again, and write a gradebook, feedback and a report."""
     if sys.platform == "win32":
         raise UsageError(NO_FORK)
     from labs.grading import run
 
-    options = run.Options(assignment, roster, overrides, not no_sandbox, jobs)
+    options = run.Options(assignment, roster, overrides, not no_sandbox, jobs, encoding, amend)
     try:
         print(*run.grade(path, out, options), sep="\n")
     except KeyboardInterrupt:
@@ -225,8 +247,8 @@ def sample(
 
     sample.generate(find_lab(lab), size, out)
     download, roster, assignment = (out / name for name in sample.FILES)
-    options = f"--assignment {assignment} --roster {roster} --out {out / 'graded'}"
-    print(f"Wrote a made-up class of {size}. Next:\nlabs grade {download} {options}")
+    words = [download, "--assignment", assignment, "--roster", roster, "--out", out / "graded"]
+    print(f"Wrote a made-up class of {size}. Next:\nlabs grade {shlex.join(map(str, words))}")
 
 
 @app.command()
