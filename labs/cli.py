@@ -12,12 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from labs.kit import starting
-from labs.kit.desk import Desk
 from labs.kit.errors import STOPPED, BenchmarkFailed, UsageError
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.machine import NO_FORK, emulator_obstacle, obstacle
 from labs.kit.report import progress, summary
 from labs.kit.workfolder import WorkFolder
+from labs.kit.workspace import Workspace
 
 app = typer.Typer(
     help="The labs of Predict, Then Measure. Begin with: labs start timing",
@@ -99,7 +99,7 @@ def predict(
     folder: Folder = WORK,
 ) -> None:
     """Save a prediction. Without a value, show the question."""
-    Desk(find_lab(lab), folder).predict(question, " ".join(value or []))
+    Workspace(find_lab(lab), folder).predict(question, " ".join(value or []))
 
 
 @app.command()
@@ -138,13 +138,13 @@ def check(
 @app.command()
 def hint(lab: OneLab, exercise: str, folder: Folder = WORK) -> None:
     """Show the next of an exercise's three hints."""
-    Desk(find_lab(lab), folder).hint(exercise)
+    Workspace(find_lab(lab), folder).hint(exercise)
 
 
 @app.command()
 def debug(lab: OneLab, exercise: str, folder: Folder = WORK) -> None:
     """Run the smallest failing case again, with its inputs and the full traceback."""
-    Desk(find_lab(lab), folder).debug(exercise)
+    Workspace(find_lab(lab), folder).debug(exercise)
 
 
 @app.command(
@@ -172,7 +172,7 @@ def bench(
     elif lab is None or lab.startswith("-"):
         raise UsageError("Name a lab first, as in `labs bench timing`. `labs list` shows them.")
     else:
-        Desk(find_lab(lab)).benchmark(quick, out, context.args)
+        Workspace(find_lab(lab)).benchmark(quick, out, context.args)
 
 
 @app.command()

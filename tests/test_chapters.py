@@ -27,7 +27,7 @@ def cells(lab):
 
 
 def module(lab, name):
-    return importlib.import_module(f"{lab.package}.{name}")
+    return importlib.import_module(f"{lab.package}.figures.{name}")
 
 
 def test_notebooks_measured_numbers_and_lists_of_labs_are_in_step():

@@ -95,7 +95,7 @@ def test_the_seed_changes_the_inputs_and_not_the_cases(lab, exercise):
 
 
 @every_exercise
-def test_every_learners_question_can_be_answered_and_its_slips_are_wrong(lab, exercise):
+def test_every_learners_question_can_be_answered_and_its_mistakes_are_wrong(lab, exercise):
     questions = [Identity(f"s{number}").pose(exercise) for number in range(60)]
     if not isinstance(questions[0], Derivable):
         assert all(question.model > 0 for question in questions)
@@ -104,7 +104,7 @@ def test_every_learners_question_can_be_answered_and_its_slips_are_wrong(lab, ex
     for question in [Identity().pose(exercise), *questions]:
         typed = quantities.show(question.answer, question.unit)
         assert mark_derivable(question, quantities.read(typed, question.unit), reveal=True)[0]
-        for value, _ in question.slips:
+        for value, _ in question.mistakes:
             assert not mark_derivable(question, value, reveal=True)[0], question.text
 
 

@@ -8,8 +8,9 @@ import torch
 import typer
 
 from labs.kit.measure.stats import compare
-from labs.tiling import compiled, experiments, tuned
-from labs.tiling.charts import shape_name, teraflops
+from labs.tiling import compiled, tuned
+from labs.tiling.bench import experiments
+from labs.tiling.figures.charts import shape_name, teraflops
 
 CANDIDATES = [
     tuned.Sizes(128, 128, 8, 8, 8, 2),

@@ -8,7 +8,8 @@ from typing import Annotated
 import jax
 import typer
 
-from labs.double_buffering import experiments, hopper
+from labs.double_buffering import hopper
+from labs.double_buffering.bench import experiments
 from labs.double_buffering.choosing import why_interpreted
 from labs.triton_matmul.tiles import SHARED_LIMIT
 

@@ -71,7 +71,10 @@ def emulated(name: str, exercise: Exercise, source: str, folder: Path) -> Trial 
     where = ("shared" if facts["shared"] else "global") if facts.get("array") else ""
     file = folder / f"{exercise.name}-{name}.cu"
     file.write_text(source, encoding="utf-8")
-    case, seen = min(len(outcome.seen), len(cases) - 1), outcome.seen[-1] if outcome.seen else {}
+    case, seen = (
+        min(len(outcome.observed), len(cases) - 1),
+        outcome.observed[-1] if outcome.observed else {},
+    )
     return Trial(name, exercise, file, case, f"{facts['fault']} {where}".strip(), seen)
 
 

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from labs.attention_masks import cases, drawings, kernel_judges, mask_judges, questions
+from labs.attention_masks import cases, kernel_judges, mask_judges, questions
+from labs.attention_masks.figures import drawings
 from labs.kit.attention_checks import explain, traffic
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.kernel_traces import accesses, recount
 
 
@@ -64,7 +65,7 @@ EXERCISES = (
             "`mask_offsets` from those.",
             "`mask_offsets = batch * by_batch + head * by_head + ...`, with two more terms.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer assumes that a mask's keys are next to each other in memory.",
             "key * by_key",
             "key",
@@ -84,7 +85,7 @@ EXERCISES = (
             "the same amount.",
             "`own_key = query + keys - queries`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer shifts by the right amount, in the wrong direction.",
             "keys - queries",
             "queries - keys",
@@ -104,7 +105,7 @@ EXERCISES = (
             "`peak = tl.full((BLOCK_Q,), -3e38, tl.float32)`, and divide by "
             "`tl.where(total > 0, total, 1.0)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer hides scores with −10⁹ in place of −∞, as much code does. It has no NaN.",
             'scores, float("-inf"))',
             "scores, -1e9)",
@@ -125,7 +126,7 @@ EXERCISES = (
             "`tile = mask[top : top + side, left : left + side]`, then `tile.all()` and "
             "`tile.any()`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer looks only at two corners of a tile to see if it is full. That works "
             "for a causal window.",
             "tile.all()",
@@ -148,7 +149,7 @@ EXERCISES = (
             "`start // BLOCK_K`. Then compare it in the two `if`s.",
             "`state = tl.load(states_ptr + tl.program_id(0) * tiles_across + start // BLOCK_K)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer skips the empty tiles, and reads the mask of all the others.",
             "state == PARTIAL",
             "True",
@@ -170,7 +171,7 @@ EXERCISES = (
             "the sizes before it, and `repeat_interleave` gives that to each of its tokens.",
             "`(sizes.cumsum(0) - sizes).repeat_interleave(sizes)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer's window goes `size` keys back from the query.",
             "query - size + 1",
             "query - size",
@@ -191,7 +192,7 @@ EXERCISES = (
             "have `first` = 0, and would drag `begin` down: give it `keys`, which cannot win.",
             "`begin = tl.min(tl.where(first < stop, first, keys))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer takes the least `first` of all the rows, even those that see nothing.",
             "tl.min(tl.where(first < stop, first, keys))",
             "tl.min(first)",
@@ -210,7 +211,7 @@ EXERCISES = (
             "kernel, shift `word` right by a row of 0 to 31, and keep the lowest bit.",
             "`seen = ((word >> tl.arange(0, 32)[None, :]) & 1) == 1`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer shifts each key's bit down, and forgets the bits above it.",
             "((word >> tl.arange(0, 32)[None, :]) & 1) == 1",
             "(word >> tl.arange(0, 32)[None, :]) != 0",

@@ -14,7 +14,7 @@ def dense_bytes(draw: Draw) -> Derivable:
         BYTES,
         size,
         f"A bool takes a byte: {batch} × {heads} × {length:,}² = {show(size, BYTES)}.",
-        slips=[
+        mistakes=[
             (size / 8, "PyTorch keeps a bool in a whole byte, not in a bit."),
             (size / heads, "This mask has a matrix for every head."),
         ],
@@ -31,7 +31,7 @@ def keys_seen(draw: Draw) -> Derivable:
         new * cached + own,
         f"Each new token sees all {cached} old ones, and then 1, 2, … {new} new ones: "
         f"{new} × {cached} + {own} = {new * cached + own:,}.",
-        slips=[
+        mistakes=[
             (own, "That starts the diagonal at the top left, and so forgets the cache."),
             (new * cached + own - new, "A token sees itself, too."),
             (new * (cached + new), "A new token does not see the new ones after it."),
@@ -53,7 +53,7 @@ def rows_of_nan(draw: Draw) -> Derivable:
         f"A row is spoilt if it sees nothing in that first block. Query i sees keys from "
         f"i − {window - 1} on, so the last to see key 63 is query {window + 62}. The other "
         f"{length:,} − {window + 63} = {spoilt:,} compute −∞ − (−∞), and never recover.",
-        slips=[(0, "No row is wholly hidden. But what is its peak after a block that is?")],
+        mistakes=[(0, "No row is wholly hidden. But what is its peak after a block that is?")],
     )
 
 
@@ -68,7 +68,7 @@ def causal_tiles(draw: Draw) -> Derivable:
         f"There are {bands}² = {bands**2} tiles. The {bands} on the diagonal are partial, and half "
         f"of the rest are empty: {bands * (bands - 1) // 2} / {bands**2} = "
         f"{show((bands - 1) / (2 * bands), SHARE)}.",
-        slips=[
+        mistakes=[
             (0.5, "Half of the scores are hidden, but the tiles on the diagonal are not empty."),
             ((bands + 1) / (2 * bands), "That is the share that must be visited."),
         ],
@@ -105,7 +105,7 @@ def span_bytes(draw: Draw) -> Derivable:
         size,
         f"{batch} × {length:,} × 2 numbers × 4 bytes = {show(size, BYTES)}. As bools, the same "
         f"mask is {show(batch * length**2, BYTES)}.",
-        slips=[(size / 2, "A span is two numbers."), (size / 4, "An int32 takes 4 bytes.")],
+        mistakes=[(size / 2, "A span is two numbers."), (size / 4, "An int32 takes 4 bytes.")],
     )
 
 
@@ -121,7 +121,7 @@ def steps_in_a_window(draw: Draw) -> Derivable:
         steps,
         f"Its first row's window and its last row's are {rows - 1} keys apart, so together they "
         f"cover {reach:,}. ⌈{reach:,} / {columns}⌉ = {steps}, however long the sequence is.",
-        slips=[
+        mistakes=[
             (window // columns, "That is enough for one row. The rows' windows are staggered."),
             (steps - 1, "Round up: the last few keys need a step too."),
         ],
@@ -138,7 +138,7 @@ def time_to_read(draw: Draw) -> Derivable:
         size / 8 / 3e12,
         f"{batch} × {heads} × 2,048² / 8 = {size / 8e6:.0f} MB, which takes "
         f"{show(size / 8 / 3e12, TIME)}. As bools it takes {show(size / 3e12, TIME)}.",
-        slips=[
+        mistakes=[
             (size / 3e12, "That is a byte for each score."),
             (size / 32 / 3e12, "32 keys share a word, and a word is 4 bytes."),
         ],

@@ -1,9 +1,9 @@
 """Does it all hold on a real model?"""
 
-from labs.capstone.pretrained import load_model
-from labs.kit.desk import Desk
+from labs.capstone.pretrained import load_model as load_model
 from labs.kit.lab import Lab
-from labs.kit.launcher import run_ranks
+from labs.kit.launcher import run_ranks as run_ranks
+from labs.kit.workspace import learners_functions
 
 LAB = Lab(
     package=__name__,
@@ -15,23 +15,4 @@ LAB = Lab(
     runs_on_device=False,
 )
 
-_desk = Desk(LAB)
-setup, predict, check = _desk.setup, _desk.predict, _desk.check
-hint, debug, walkthrough = _desk.hint, _desk.debug, _desk.walkthrough
-benchmark, figure, submit = _desk.benchmark, _desk.figure, _desk.submit
-answer = _desk.answer
-
-__all__ = [
-    "answer",
-    "benchmark",
-    "check",
-    "debug",
-    "figure",
-    "hint",
-    "load_model",
-    "predict",
-    "run_ranks",
-    "setup",
-    "submit",
-    "walkthrough",
-]
+globals().update(learners_functions(LAB))

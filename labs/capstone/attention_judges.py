@@ -137,14 +137,14 @@ def pack(case: Case, seen: Seen) -> None:
             "changing it changes both. Make a copy."
         )
     _same("input_ids", seen["input_ids"], tokens, {})
-    slips = {
+    mistakes = {
         "They run straight on. Each document starts again from 0.": np.arange(len(tokens)),
         "Places count from 0.": places + 1,
         "Those number the documents, and not the places within one.": np.cumsum(places == 0) - 1,
     }
-    _same("position_ids", seen["position_ids"], places, slips)
+    _same("position_ids", seen["position_ids"], places, mistakes)
     first, last = places == 0, np.roll(places == 0, -1)
-    slips = {
+    mistakes = {
         "A document's last token is asked to guess the next one's first.": tokens,
         "A document's last token is a fair thing to predict. It is the first that is "
         "not.": np.where(last, cases.IGNORED, tokens),
@@ -153,15 +153,17 @@ def pack(case: Case, seen: Seen) -> None:
         ),
         "0 is a word like any other. Use `IGNORED`.": np.where(first, 0, tokens),
     }
-    _same("labels", seen["labels"], np.where(first, cases.IGNORED, tokens), slips, skip=1)
+    _same("labels", seen["labels"], np.where(first, cases.IGNORED, tokens), mistakes, skip=1)
 
 
 def _same(
-    name: str, got: np.ndarray, want: np.ndarray, slips: dict[str, np.ndarray], skip: int = 0
+    name: str, got: np.ndarray, want: np.ndarray, mistakes: dict[str, np.ndarray], skip: int = 0
 ) -> None:
     """No guess is scored against a row's first label, so `skip` lets that one be anything."""
     if (got != want)[skip:].any():
-        why = next((text for text, slip in slips.items() if (got == slip)[skip:].all()), "")
+        why = next(
+            (text for text, mistake in mistakes.items() if (got == mistake)[skip:].all()), ""
+        )
         raise Mistake(f"`{name}` is {got.tolist()}, and should be {want.tolist()}. {why}".strip())
 
 

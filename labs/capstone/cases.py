@@ -1,4 +1,4 @@
-"""Each exercise's inputs. The first two also have their right answers, and the usual slips."""
+"""Each exercise's inputs. The first two also have their right answers, and the usual mistakes."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ def weigh(rng: Generator) -> list[Case]:
         weights, table = size * count_parameters(config), size * config["vocab_size"] * 72
         cache = tokens * 2 * config["num_hidden_layers"] * 3 * HEAD_SIZE * size
         right = weights + cache
-        slips = [
+        mistakes = [
             (right + table, "A tied table has two names in `state_dict`, and is one tensor."),
             (right - table, "That is one table too few. Not every model ties them."),
             (weights / size + cache, "That counts the weights' numbers, and not their bytes."),
@@ -47,7 +47,7 @@ def weigh(rng: Generator) -> list[Case]:
         ]
         label = f"{_label(tied, dtype)}, {'with a' if tokens else 'with no'} cache"
         inputs = {"config": config, "dtype": dtype, "tokens": tokens}
-        return Case(label, inputs, Expected(right, slips))
+        return Case(label, inputs, Expected(right, mistakes))
 
     return [case(*MODELS[0], 0), *(case(*each, int(rng.integers(50, 500))) for each in MODELS)]
 
@@ -57,7 +57,7 @@ def floor(rng: Generator) -> list[Case]:
         config, cache = _config(rng, tied), int(rng.integers(10**4, 10**5))
         bandwidth, table = float(rng.integers(10**8, 10**9)), size * config["vocab_size"] * 72
         read = size * count_parameters(config | {"tie_word_embeddings": True}) + cache
-        slips = [
+        mistakes = [
             (read - table, "The output layer is missing. It scores every word, for every token."),
             (read + table, "The embedding is looked up, not read in full: a token needs one row."),
             (read - cache, "Attention reads the whole cache, for every token."),
@@ -66,7 +66,7 @@ def floor(rng: Generator) -> list[Case]:
             (read - table + table / size, "That counts the table's numbers, and not its bytes."),
         ]
         inputs = {"config": config, "dtype": dtype, "cache_bytes": cache, "bandwidth": bandwidth}
-        expected = Expected(read / bandwidth, [(size / bandwidth, why) for size, why in slips])
+        expected = Expected(read / bandwidth, [(size / bandwidth, why) for size, why in mistakes])
         return Case(_label(tied, dtype), inputs, expected)
 
     return [case(*each) for each in MODELS]

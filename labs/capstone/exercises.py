@@ -2,11 +2,12 @@
 
 import math
 
-from labs.capstone import attention_judges, cases, drawings, parallel_judges, questions, ranking
+from labs.capstone import attention_judges, cases, parallel_judges, questions, ranking
 from labs.capstone.attention_judges import explain_attend, kernel_calls, masks_made
+from labs.capstone.figures import drawings
 from labs.capstone.planning import memory_bytes, step_seconds
 from labs.kit import formulas
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.quantities import BYTES, TIME, show
 from labs.kit.rank_checks import collectives
 
@@ -65,7 +66,7 @@ EXERCISES = (
             "`cached = 2 * config.num_hidden_layers * config.num_key_value_heads * "
             "config.head_dim`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds up the `state_dict`.",
             "model.parameters()",
             "model.state_dict().values()",
@@ -85,7 +86,7 @@ EXERCISES = (
             "The output layer is `model.lm_head`. And attention reads something that is no weight.",
             "Add `model.lm_head.weight.nbytes + cache_bytes`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer takes all of the model's parameters.",
             "layers + model.model.norm.weight.nbytes + model.lm_head.weight.nbytes",
             "sum(each.nbytes for each in model.parameters())",
@@ -93,6 +94,7 @@ EXERCISES = (
     ),
     Exercise(
         name="plug_in",
+        libraries=("labs.kernels",),
         title="Plug in the kernel",
         question=questions.numbers_in_key,
         cases=cases.plug_in,
@@ -108,7 +110,7 @@ EXERCISES = (
             "`v[:, :queries]`. Then `attention(q, k, v, attention_mask, causal=attention_mask is "
             "None, scale=scaling)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer swaps the output's axes back again, as would seem only tidy.",
             "return out, None",
             "return out.transpose(1, 2), None",
@@ -129,7 +131,7 @@ EXERCISES = (
             "`IGNORED` at the starts.",
             "`labels = input_ids.masked_fill(position_ids == 0, IGNORED)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer ignores the last label of each document.",
             "position_ids == 0",
             "position_ids.roll(-1) == 0",
@@ -137,6 +139,7 @@ EXERCISES = (
     ),
     Exercise(
         name="documents",
+        libraries=("labs.kernels",),
         title="Keep the documents apart",
         question=questions.tiles_visited,
         cases=cases.documents,
@@ -149,7 +152,7 @@ EXERCISES = (
             "The starts are where `position_ids` is 0, and `cumsum` counts them along each row.",
             '`ids = (batch["position_ids"] == 0).cumsum(1)`, and then `document_mask(ids)`.',
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer hands the positions themselves to `document_mask`.",
             '(batch["position_ids"] == 0).cumsum(1)',
             'batch["position_ids"]',
@@ -157,6 +160,7 @@ EXERCISES = (
     ),
     Exercise(
         name="split",
+        libraries=("labs.capstone.layers",),
         title="Split it three ways",
         question=questions.bytes_round_the_ring,
         cases=cases.split,
@@ -172,7 +176,7 @@ EXERCISES = (
             "`attention.o_proj = Rows(attention.o_proj, all_reduce)`, and `if kv_heads % ranks:` "
             "raise.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer checks only that the ranks divide the width.",
             "if kv_heads % ranks",
             "if model.config.hidden_size % ranks",
@@ -180,6 +184,7 @@ EXERCISES = (
     ),
     Exercise(
         name="plan",
+        libraries=("labs.capstone.planning",),
         title="Plan the run",
         question=questions.idle_share,
         cases=cases.plan,
@@ -194,7 +199,7 @@ EXERCISES = (
             "left. `obstacle` throws out what does not divide. Keep the plans that fit.",
             "`min(fitting, key=lambda plan: step_seconds(job, plan))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer follows a rule of thumb, and always has 8 tensor ranks.",
             "range(1, job.model.heads + 1)",
             "[8]",

@@ -12,7 +12,8 @@ import torch.distributed as dist
 import transformers
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from labs.capstone import layers, planning, small_llama
+from labs.capstone import layers as layers  # an answer imports it, so the sandbox must have it
+from labs.capstone import planning, small_llama
 from labs.kernels.flash import api, masks
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
@@ -21,12 +22,6 @@ from labs.kit.child.worker import as_number, defined, learners_line, stands_in_f
 
 Seen = dict[str, Any]
 # What each exercise is given to build with. None of it is an answer in this lab.
-LIBRARIES = {
-    "plug_in": ["labs.kernels"],
-    "documents": ["labs.kernels"],
-    "split": [layers.__name__],
-    "plan": [planning.__name__],
-}
 MASK_MAKERS = ("causal_mask", "compile_mask", "document_mask", "padding_mask", "window_mask")
 _calls: list[Seen] = []
 

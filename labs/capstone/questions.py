@@ -23,7 +23,7 @@ def memory_held(draw: Draw) -> Derivable:
         f"those, the table's {TABLE:,} and the last norm make {PARAMETERS:,}, or "
         f"{show(weights, BYTES)}. A token adds 2 × 30 × 3 × 64 numbers to the cache, so "
         f"{tokens:,} take {show(cache, BYTES)}. Together that is {show(weights + cache, BYTES)}.",
-        slips=[
+        mistakes=[
             (weights, "That is the weights alone."),
             (weights + cache + size * TABLE, "A tied table is there only once."),
             (weights + 3 * cache, "Only the key/value heads are cached."),
@@ -45,7 +45,7 @@ def floor_for_a_token(draw: Draw) -> Derivable:
         f"The table is also the output layer, so all the weights are read, and {cache / 1e6:.1f} "
         f"MB of cache. {read / 1e6:.1f} MB at {bandwidth / 1e9:,.0f} GB/s is "
         f"{show(read / bandwidth, TIME)}, or {bandwidth / read:,.0f} tokens a second.",
-        slips=[
+        mistakes=[
             (2 * PARAMETERS / bandwidth, "Attention reads the whole cache too."),
             ((read - 2 * TABLE) / bandwidth, "The table is read in full, as the output layer."),
         ],
@@ -62,7 +62,7 @@ def numbers_in_key(draw: Draw) -> Derivable:
         3 * (cached + 1) * 64,
         f"The new token's key has already joined the cache, so `key` is [1, 3, {cached + 1}, 64], "
         f"which is {3 * (cached + 1) * 64:,} numbers. `query` is only [1, 9, 1, 64].",
-        slips=[
+        mistakes=[
             (3 * 64, "That is the new token's key. The query needs all the others too."),
             (3 * cached * 64, "A token attends to itself as well."),
             (9 * (cached + 1) * 64, "Three query heads share each key head."),
@@ -80,7 +80,7 @@ def guesses_scored(draw: Draw) -> Derivable:
         total - count,
         "Nothing comes before a document's first token, so it is never guessed. That leaves "
         f"{' + '.join(str(each - 1) for each in lengths)} = {total - count}.",
-        slips=[
+        mistakes=[
             (total, "Nothing guesses a document's first token."),
             (total - 1, "That has each document's end guess how the next begins."),
         ],
@@ -99,7 +99,7 @@ def tiles_visited(draw: Draw) -> Derivable:
         f"A document is {side} tiles on a side, and {each} of those lie on or under the diagonal. "
         f"{count} documents have {count * each} of the {across}² tiles, which is "
         f"{show(count * each / across**2, SHARE)}.",
-        slips=[
+        mistakes=[
             (1 / count, "Within a document, the tiles above the diagonal are empty too."),
             (1 / count / 2, "A tile on the diagonal is half hidden, but must still be visited."),
         ],
@@ -119,7 +119,7 @@ def bytes_round_the_ring(draw: Draw) -> Derivable:
         f"There are two all-reduces in a layer, each of {tokens} × 576 × {size} = {array:,} bytes. "
         f"A rank sends 2(n − 1)/n = 4/3 of that, so 60 of them make {show(sent, BYTES)}, in 240 "
         "messages.",
-        slips=[
+        mistakes=[
             (sent / 2, "Attention ends in an all-reduce, and so does the MLP."),
             (60 * array, "That is the arrays' size. On a ring, a rank sends 2(n − 1)/n of it."),
         ],
@@ -140,7 +140,7 @@ def idle_share(draw: Draw) -> Derivable:
         f"There are 512 / (8 × {stages}) = {data} pipelines, so each gets {microbatches} "
         f"microbatches. The bubble is {stages - 1} of {microbatches + stages - 1} slots, or "
         f"{show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             ((stages - 1) / (batch + stages - 1), "The data ranks share the batch between them."),
             ((stages - 1) / microbatches, "That is the bubble over the ideal time, not the total."),
         ],

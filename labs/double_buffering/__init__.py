@@ -1,8 +1,8 @@
 """How is a copy hidden behind compute?"""
 
-from labs.double_buffering.choosing import scale_shift
-from labs.kit.desk import Desk
+from labs.double_buffering.choosing import scale_shift as scale_shift
 from labs.kit.lab import Lab
+from labs.kit.workspace import learners_functions
 
 LAB = Lab(
     package=__name__,
@@ -14,20 +14,4 @@ LAB = Lab(
     accelerator="TPU",
 )
 
-_desk = Desk(LAB)
-setup, predict, check = _desk.setup, _desk.predict, _desk.check
-hint, debug, walkthrough = _desk.hint, _desk.debug, _desk.walkthrough
-benchmark, figure, submit = _desk.benchmark, _desk.figure, _desk.submit
-
-__all__ = [
-    "benchmark",
-    "check",
-    "debug",
-    "figure",
-    "hint",
-    "predict",
-    "scale_shift",
-    "setup",
-    "submit",
-    "walkthrough",
-]
+globals().update(learners_functions(LAB))

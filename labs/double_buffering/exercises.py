@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from labs.double_buffering import budgets, cases, judges, pictures, questions
-from labs.kit.exercise import Exercise, Slip
+from labs.double_buffering import budgets, cases, judges, questions
+from labs.double_buffering.figures import pictures
+from labs.kit.exercise import Exercise, WrongAnswer
 
 _kernel = partial(
     Exercise,
@@ -26,7 +27,7 @@ EXERCISES = (
             "`store = pltpu.make_async_copy(y_vmem, y_hbm, stored)`, then start it and wait for "
             "it.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer starts the store, and does not wait for it.", "    store.wait()\n", ""
         ),
     ),
@@ -43,7 +44,7 @@ EXERCISES = (
             "`pl.ds(tile * rows, rows)` in both functions. In the loop, `load(tile).start()` and "
             "`load(tile).wait()`, and the same for `store`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer waits for the load, but only after it has used it.",
             "        load(tile).wait()\n        y_vmem[...] = 2 * x_vmem[...] + 1\n",
             "        y_vmem[...] = 2 * x_vmem[...] + 1\n        load(tile).wait()\n",
@@ -62,7 +63,7 @@ EXERCISES = (
             "After the wait, put `@pl.when(tile + 1 < tiles)` on a function whose body is "
             "`load(tile + 1).start()`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer forgets to start the first load before the loop.",
             "    load(0).start()\n",
             "",
@@ -82,7 +83,7 @@ EXERCISES = (
             "Before the compute, `store(tile - 2).wait()` under `@pl.when(tile >= 2)`. After the "
             "loop, `for tile in range(max(tiles - 2, 0), tiles): store(tile).wait()`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer waits for every store, but computes first and waits afterwards.",
             "        @pl.when(tile >= 2)\n        def free_slot() -> None:\n"
             "            store(tile - 2).wait()\n\n"
@@ -107,7 +108,9 @@ EXERCISES = (
             "`padded = -(-width // 128) * 128`, `most = vmem_bytes // (4 * padded * 4)`, and "
             "`range(8, most + 1, 8)`.",
         ),
-        example=Slip("This answer forgets the padding.", "4 * padded_width * 4", "4 * width * 4"),
+        example=WrongAnswer(
+            "This answer forgets the padding.", "4 * padded_width * 4", "4 * width * 4"
+        ),
     ),
     _kernel(
         name="slots",
@@ -123,7 +126,7 @@ EXERCISES = (
             "`load(tile + slots - 1).start()` and `store(tile - slots).wait()`, each under its "
             "test.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer keeps as many loads ahead as there are slots.",
             "ahead = slots - 1",
             "ahead = slots",
@@ -143,7 +146,7 @@ EXERCISES = (
             "row.",
             "`grid = (pl.cdiv(x.shape[0], rows),)` and `lambda step: (step, 0)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer's index map returns the tile's first row.", "(step, 0)", "(step * rows, 0)"
         ),
     ),
@@ -161,7 +164,7 @@ EXERCISES = (
             "`weights.start()`, `load(0).start()` and `weights.wait()` before the loop, and "
             "`load(tile + 1).start()` under `@pl.when(tile + 1 < tiles)` inside it.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer starts the next load after the matmul, and not before it.",
             "        @pl.when(tile + 1 < tiles)\n        def load_next() -> None:\n"
             "            load(tile + 1).start()\n\n"

@@ -27,7 +27,7 @@ def fixed_share(draw: Draw) -> Derivable:
         share,
         f"It is {rows} × 128 × 4 bytes = {kib} KiB, which take {kib} × 1.08 = {moving:.0f} cycles "
         f"to move. So the share is 450 / (450 + {moving:.0f}) = {show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             (1 - share, "That is the share in which bytes move."),
             (FIXED / (FIXED + moving / 4), "That takes an element to be one byte, and it is four."),
         ],
@@ -46,7 +46,7 @@ def serial_cycles(draw: Draw) -> Derivable:
         tiles * turn,
         f"There are 32,768 / {rows:,} = {tiles} tiles. A turn is two copies and the compute: "
         f"2 × (450 + {moving:,}) + {compute} = {turn:,}. That makes {tiles * turn:,} cycles.",
-        slips=[
+        mistakes=[
             (turn, "That is one turn of the loop."),
             (tiles * (FIXED + moving + compute), "Each tile is copied twice: in, and out."),
             (tiles * (turn - FIXED), "The load and the store each pay the fixed cost."),
@@ -67,7 +67,7 @@ def turn_cycles(draw: Draw) -> Derivable:
         f"Nothing moves for the first 450 cycles. Then the load begins to move, and the store "
         f"joins it {compute} cycles later. The bandwidth is busy until both are through, so the "
         f"turn is 450 + 2 × {moving:,} = {FIXED + 2 * moving:,} cycles.",
-        slips=[
+        mistakes=[
             (FIXED + moving + compute, "That gives each copy the whole bandwidth. They share it."),
             (2 * (FIXED + moving) + compute, "That is the serial loop's turn."),
             (FIXED + 2 * moving + compute, "The compute is over before the load's fixed cost is."),
@@ -108,7 +108,7 @@ def vmem_needed(draw: Draw) -> Derivable:
         answer,
         f"A row of {width} is padded to {padded}, so one slot is {rows} × {padded} × 4 bytes = "
         f"{show(answer / 4, BYTES)}, and four are {show(answer, BYTES)}.",
-        slips=[
+        mistakes=[
             (
                 4 * rows * width * 4,
                 "That is the data alone. Each row is padded to a multiple of 128.",
@@ -132,7 +132,7 @@ def loads_in_flight(draw: Draw) -> Derivable:
         f"A tile uses the bandwidth for 2 × {moving} = {2 * moving} cycles, so a load must arrive "
         f"that often. Each takes at least 450 + {moving} = {FIXED + moving}. {FIXED + moving} / "
         f"{2 * moving} = {exact:.1f}, so fewer than {math.ceil(exact)} cannot be enough.",
-        slips=[
+        mistakes=[
             (math.floor(exact), "That is not quite enough. Round up."),
             (math.ceil(exact) + 1, "That is the number of slots. The core is using one of them."),
             (math.ceil(2 * exact), "That gives the loads all of the bandwidth. Stores take half."),
@@ -150,7 +150,7 @@ def first_row_fetched(draw: Draw) -> Derivable:
         step * rows * rows,
         f"The map returns block number {step} × {rows} = {step * rows}, and Pallas multiplies that "
         f"by the block's height: row {step * rows * rows:,}. The author meant row {step * rows}.",
-        slips=[(step * rows, "That is what the author meant. The map's answer is in blocks.")],
+        mistakes=[(step * rows, "That is what the author meant. The map's answer is in blocks.")],
     )
 
 
@@ -168,7 +168,7 @@ def overlap_gain(draw: Draw) -> Derivable:
         f"Overlapped, the copies need 450 + 2 × {moving:,} = {copies - FIXED:,}, which is less "
         f"than the compute, so a turn is just {compute:,}. The ratio is "
         f"{(copies + compute) / compute:.2f}.",
-        slips=[
+        mistakes=[
             ((copies + compute) / (copies - FIXED), "A turn cannot be shorter than its compute."),
             (compute / (copies + compute), "That is the new time over the old. Turn it over."),
         ],

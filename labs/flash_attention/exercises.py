@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from labs.flash_attention import cases, costs, drawings, kernel_judges, questions, softmax_judges
+from labs.flash_attention import cases, costs, kernel_judges, questions, softmax_judges
+from labs.flash_attention.figures import drawings
 from labs.kit.attention_checks import explain, traffic
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.kernel_traces import recount
 
 
@@ -53,7 +54,7 @@ EXERCISES = (
             "whole. A slice that runs past the end is simply shorter.",
             "`scores = q[top : top + chunk] @ k.T * scale`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer slices the scores, after it has made them all.",
             "q[top : top + chunk] @ k.T * scale",
             "(q @ k.T)[top : top + chunk] * scale",
@@ -72,7 +73,7 @@ EXERCISES = (
             "[queries, 1], to line up with the rows.",
             "`peak = scores.amax(dim=1, keepdim=True)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer subtracts the maximum of the whole matrix. Nothing overflows.",
             "scores.amax(dim=1, keepdim=True)",
             "scores.max()",
@@ -91,7 +92,7 @@ EXERCISES = (
             "multiplies the old `total` and the old `sums`, but not the new block.",
             "`sums = sums * shrink[:, None] + weights @ v`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer shrinks the total, and forgets the sums.", "sums * shrink[:, None]", "sums"
         ),
     ),
@@ -111,7 +112,7 @@ EXERCISES = (
             '`scores = tl.where(cols[None, :] < keys, scores, float("-inf"))`, and later '
             "`sums = sums * shrink[:, None] + tl.dot(weights.to(tl.float16), v)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer trusts `other=0.0` to deal with the last block, as it did in a matmul.",
             '        scores = tl.where(cols[None, :] < keys, scores, float("-inf"))\n',
             "",
@@ -132,7 +133,7 @@ EXERCISES = (
             "double `block_q` for as long as the doubled block still fits.",
             "`while 2 * block_q * (block_k + dim) <= room: block_q *= 2`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer loads `q` once, and still spends the room on `block_k`.",
             "2 * block_q * (block_k + dim) <= room:\n        block_q",
             "block_q * (2 * block_k + dim) <= room:\n        block_k",
@@ -152,7 +153,7 @@ EXERCISES = (
             "change: how many heads there are, and which of them this program wants.",
             "`kv_head = head // (heads // kv_heads)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer picks the head with `%`. It stays in bounds, and it is right whenever "
             "there is one key/value head, or one for every query head.",
             "head // (heads // kv_heads)",
@@ -171,7 +172,7 @@ EXERCISES = (
             "are just `rows`, and the store needs the same mask as `out`'s.",
             "`tl.store(lse_ptr + rows, lse[:, None], rows < queries)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer forgets that the total is relative to the peak.",
             "peak + tl.log(total)",
             "tl.log(total)",
@@ -189,7 +190,7 @@ EXERCISES = (
             "last product needs dS in fp16, and a factor of `scale`.",
             "`d_scores = weights * (tl.dot(d_out, v.T) - delta)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer treats the softmax as if each weight depended on its own score alone.",
             "(d_weights - delta)",
             "d_weights",

@@ -16,10 +16,10 @@ from labs.kit.attention_checks import (
 )
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, elements, line_of, mask_slip
+from labs.kit.kernel_traces import accesses, elements, line_of, mask_mistake
 
 # What an answer may get wrong in the loop, and what to tell its author.
-SLIPS = {
+MISTAKES = {
     "edge": "Keys past the end were given weight. They load as zeros, and a score of 0 is not "
     "hidden: e⁰ is 1. Set those scores to −∞.",
     "one more": "One key past the end was given weight. The last real key is `keys - 1`.",
@@ -41,14 +41,14 @@ def blocks_used(seen: Seen) -> tuple[int, int]:
     return options["BLOCK_Q"], options["BLOCK_K"]
 
 
-def _replay(case: Case, block: int, slip: str) -> np.ndarray:
+def _replay(case: Case, block: int, mistake: str) -> np.ndarray:
     q, k, v = qkv(case)
-    extra = min(-len(k) % block, {"edge": block, "one more": 1}.get(slip, 0))
+    extra = min(-len(k) % block, {"edge": block, "one more": 1}.get(mistake, 0))
     k, v = (np.pad(each, [(0, extra), (0, 0)]) for each in (k, v))
 
     def across(column: np.ndarray, when: str) -> np.ndarray:
         """Without `[:, None]`, a square block takes each program's values as a row."""
-        square = slip == when and len(q) % q.shape[1] == 0
+        square = mistake == when and len(q) % q.shape[1] == 0
         return column.reshape(-1, q.shape[1]).repeat(q.shape[1], 0) if square else column
 
     peak, total, sums = np.full((len(q), 1), -np.inf), np.zeros((len(q), 1)), np.zeros_like(q)
@@ -56,11 +56,11 @@ def _replay(case: Case, block: int, slip: str) -> np.ndarray:
         scores = scores_of(q, k[start : start + block])
         new_peak = np.maximum(peak, scores.max(1, keepdims=True))
         shrink, weights = np.exp(peak - new_peak), np.exp(scores - new_peak)
-        total = total * (1 if slip in ("total", "both") else shrink) + weights.sum(1)[:, None]
+        total = total * (1 if mistake in ("total", "both") else shrink) + weights.sum(1)[:, None]
         shrink = across(shrink, "shrink across")
-        sums = sums * (1 if slip in ("sums", "both") else shrink) + weights @ v[start:][:block]
-        peak = peak if slip == "peak" else new_peak
-    return sums if slip == "divide" else sums / across(total, "divide across")
+        sums = sums * (1 if mistake in ("sums", "both") else shrink) + weights @ v[start:][:block]
+        peak = peak if mistake == "peak" else new_peak
+    return sums if mistake == "divide" else sums / across(total, "divide across")
 
 
 def forward(case: Case, seen: Seen) -> None:
@@ -72,7 +72,7 @@ def forward(case: Case, seen: Seen) -> None:
         )
     block = blocks_used(seen)[1]
     compare_attention(
-        case, got, True, {text: _replay(case, block, slip) for slip, text in SLIPS.items()}
+        case, got, True, {text: _replay(case, block, mistake) for mistake, text in MISTAKES.items()}
     )
 
 
@@ -199,7 +199,7 @@ def backward(case: Case, seen: Seen) -> None:
 
 
 def explain_heads(case: Case, failure: Failure) -> str | None:
-    if failure.facts.get("tensor") in ("k", "v") and not mask_slip(failure):
+    if failure.facts.get("tensor") in ("k", "v") and not mask_mistake(failure):
         return (
             f"{failure.message} It has only `kv_heads` heads. That is the number to multiply by, "
             "and the head that you add must be less than it."

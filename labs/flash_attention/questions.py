@@ -21,7 +21,7 @@ def score_bytes(draw: Draw) -> Derivable:
         size,
         f"{heads} × {length:,}² × 2 bytes = {show(size, BYTES)}. The head size does not come into "
         f"it. q is only {show(heads * length * 256, BYTES)}.",
-        slips=[
+        mistakes=[
             (size / heads, "That is one head. Each has its own scores."),
             (size / 2, "That counts numbers, and each takes 2 bytes."),
             (size * 128, "A score is one number, whatever the size of the head."),
@@ -40,7 +40,7 @@ def largest_weight(draw: Draw) -> Derivable:
         f"Subtract {base}, which leaves 0, −{second} and −{third}. Their exponentials are 1, "
         f"{math.exp(-second):.3f} and {math.exp(-third):.3f}, and 1 / {total:.3f} = "
         f"{show(1 / total, SHARE)}.",
-        slips=[(1 / 3, "The scores are close as ratios, but a softmax sees only differences.")],
+        mistakes=[(1 / 3, "The scores are close as ratios, but a softmax sees only differences.")],
     )
 
 
@@ -55,7 +55,9 @@ def newcomers_weight(draw: Draw) -> Derivable:
         f"The peak rises by {rise}, so the old total shrinks to {total} × "
         f"{math.exp(-rise):.3f} = {shrunk:.3f}. The new term is 1, and 1 / {shrunk + 1:.3f} = "
         f"{show(1 / (shrunk + 1), SHARE)}.",
-        slips=[(1 / (total + 1), "The old total was relative to the old peak. Shrink it first.")],
+        mistakes=[
+            (1 / (total + 1), "The old total was relative to the old peak. Shrink it first.")
+        ],
     )
 
 
@@ -96,7 +98,7 @@ def numbers_moved(draw: Draw) -> Derivable:
         f"q and out move once: 2 × {length:,} × {dim} = {once:,}. Each of the {programs} programs "
         f"loads all of k and v, which is as much again. {programs + 1} × {once:,} = {total:,}. "
         f"The three lines of PyTorch move {costs.naive_traffic(length, length, dim):,}.",
-        slips=[
+        mistakes=[
             (2 * once, "That moves everything once, but each program loads k and v for itself."),
             (total - once, "That is k and v. Add q and out."),
             (total - once // 2, "That is the loads. Add the stores."),
@@ -108,7 +110,7 @@ def numbers_moved(draw: Draw) -> Derivable:
 def shared_head(draw: Draw) -> Derivable:
     heads, kv_heads, head = draw((28, 4, 17), (32, 8, 22), (64, 8, 52), (40, 8, 31), (24, 4, 19))
     group = heads // kv_heads
-    slips = [
+    mistakes = [
         (head % kv_heads, "That deals the heads out in turn. It is neighbours that share."),
         (head // kv_heads, f"Divide by the size of a group, which is not {kv_heads}."),
     ]
@@ -119,7 +121,7 @@ def shared_head(draw: Draw) -> Derivable:
         head // group,
         f"A group has {heads} / {kv_heads} = {group} query heads, and ⌊{head} / {group}⌋ = "
         f"{head // group}.",
-        slips=[slip for slip in slips if slip[0] != head // group],
+        mistakes=[mistake for mistake in mistakes if mistake[0] != head // group],
     )
 
 
@@ -133,7 +135,7 @@ def saved_bytes(draw: Draw) -> Derivable:
         size,
         f"There is one number for each query of each head: {heads} × {length:,} × 4 bytes = "
         f"{show(size, BYTES)}. It stands in for {show(heads * length**2 * 2, BYTES)} of weights.",
-        slips=[
+        mistakes=[
             (size / heads, "That is one head."),
             (size / 2, "An fp32 number takes 4 bytes."),
             (size * 2, "That keeps the peak and the total. Their log-sum-exp is one number."),

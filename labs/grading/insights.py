@@ -9,7 +9,7 @@ from labs.grading.rechecking import KILLED
 from labs.kit import quantities
 from labs.kit.identity import Identity
 from labs.kit.measure import records
-from labs.kit.questions import Derivable, Empirical, mark_derivable, slip_behind
+from labs.kit.questions import Derivable, Empirical, mark_derivable, mistake_behind
 
 
 @dataclass
@@ -74,8 +74,8 @@ class Insights:
             right = mark_derivable(question, first["value"], reveal=False)[0]
             tally.right_at_first += right
             tally.right_at_last += mark_derivable(final, last["value"], reveal=False)[0]
-            if not right and (slip := slip_behind(question, first["value"])):
-                self._count(task.column, "first prediction", slip)
+            if not right and (mistake := mistake_behind(question, first["value"])):
+                self._count(task.column, "first prediction", mistake)
         else:
             truth = self._measured(marked, question)
         if truth > 0:

@@ -183,7 +183,7 @@ def is_far_over(override: Override, assignment: Assignment) -> bool:
 def _question(
     override: Override, earlier: list[Override], applied: list[str], assignment: Assignment
 ) -> None:
-    """Ask back about a row that is more likely a slip than a decision."""
+    """Ask back about a row that is more likely a mistake than a decision."""
     for other in earlier:
         is_rival = (other.column, other.for_everyone) == (override.column, override.for_everyone)
         if is_rival and other.change is None and override.change is None:

@@ -76,8 +76,8 @@ def _guesses(
 ) -> list[str]:
     question = work.identity().pose(exercise)
     if isinstance(question, Derivable):
-        slip = chance.choice([value for value, _ in question.slips] or [question.answer / 2])
-        first = [slip] if chance.random() > skill - 0.2 else []
+        mistake = chance.choice([value for value, _ in question.mistakes] or [question.answer / 2])
+        first = [mistake] if chance.random() > skill - 0.2 else []
         values = first + ([question.answer] if not first or chance.random() < skill else [])
     else:
         values = [question.model * chance.uniform(0.6, 1)]

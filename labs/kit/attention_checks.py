@@ -12,7 +12,7 @@ from labs.kit.kernel_traces import (
     elements,
     language_slip,
     line_of,
-    mask_slip,
+    mask_mistake,
     require_a_launch,
     writes,
 )
@@ -93,8 +93,8 @@ def traffic(case: Case, seen: Seen) -> dict[str, str]:
 
 def explain(case: Case, failure: Failure) -> str | None:
     """Adds the likely cause to the errors that an attention kernel usually meets."""
-    if slip := mask_slip(failure):
-        return f"{failure.message} {slip}"
+    if mistake := mask_mistake(failure):
+        return f"{failure.message} {mistake}"
     lined_up = (
         "Two shapes do not line up. A value for each query meets a block as `x[:, None]`, and a "
         "value for each key as `x[None, :]`."

@@ -11,12 +11,12 @@ from labs.kit.child import client
 from labs.kit.child.outcome import KILLED, Outcome
 from labs.kit.edition import edition
 from labs.kit.events import Event, digest
-from labs.kit.exercise import Case, Exercise, Mistake
+from labs.kit.exercise import Call, Case, Exercise, Mistake
 from labs.kit.history import History
 from labs.kit.identity import Identity
 from labs.kit.lab import Lab
 from labs.kit.measure import records
-from labs.kit.python_slips import caret_for_a_power
+from labs.kit.python_mistakes import caret_for_a_power
 from labs.kit.questions import Derivable, is_right, mark_derivable, mark_empirical
 from labs.kit.results import Mark, Result
 from labs.kit.starters import is_starter
@@ -104,8 +104,8 @@ def check_code(lab: Lab, exercise: Exercise, source: str, seed: int = CHECK_SEED
     if exercise.budget is not None:
         result.marks.append(_mark_budget(result, cases, outcome))
     shown = cases.index(result.failing_case) if result.failing_case else len(cases) - 1
-    if shown < len(outcome.seen):
-        case, seen = cases[shown], outcome.seen[shown]
+    if shown < len(outcome.observed):
+        case, seen = cases[shown], outcome.observed[shown]
         if result.marks[0].earned:
             result.counts, result.counted_on = exercise.counts(case, seen), case.label
         if exercise.picture is not None:
@@ -125,8 +125,9 @@ def cases_of(exercise: Exercise, seed: int) -> list[Case]:
 
 
 def run_cases(lab: Lab, exercise: Exercise, source: str, cases: list[Case]) -> Outcome:
-    inputs = [case.inputs for case in cases]
-    return client.run(f"{lab.package}.harness", exercise.name, exercise.filename, source, inputs)
+    call = exercise.harness or Call(exercise.name)
+    inputs = [call.options | case.inputs for case in cases]
+    return client.run(lab.harness, call.name, exercise.filename, source, inputs, exercise.libraries)
 
 
 def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
@@ -137,7 +138,7 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
         parts = (text, advice, f"(Case: {case.label}.)")
         return Mark("values", False, " ".join(filter(None, parts)), line)
 
-    for case, seen in zip(cases, outcome.seen, strict=False):
+    for case, seen in zip(cases, outcome.observed, strict=False):
         try:
             exercise.judge(case, seen)
         except Mistake as mistake:
@@ -146,7 +147,7 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     if outcome.failure is None:
         every = "both" if len(cases) == 2 else f"all {len(cases)}"
         return Mark("values", True, f"Right in {every} cases.")
-    result.failing_case = cases[min(len(outcome.seen), len(cases) - 1)]
+    result.failing_case = cases[min(len(outcome.observed), len(cases) - 1)]
     result.stopped_by, text = outcome.failure.kind, outcome.failure.message
     if outcome.loaded:
         explained = exercise.explain and exercise.explain(result.failing_case, outcome.failure)
@@ -158,7 +159,7 @@ def _mark_budget(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     budget = result.exercise.budget
     if budget is None or not result.marks[0].earned:
         return Mark("budget", False, "Counted once the values are right.")
-    for case, seen in zip(cases, outcome.seen, strict=True):
+    for case, seen in zip(cases, outcome.observed, strict=True):
         try:
             met = budget(case, seen)
         except Mistake as mistake:
@@ -210,11 +211,13 @@ def edition_that_asked(exercise: Exercise, identity: Identity, prediction: Event
 
 
 def _run_on_device(lab: Lab, exercise: Exercise, source: str) -> str:
-    harness, inputs = f"{lab.package}.harness", [{"exercise": exercise.name}]
-    outcome = client.run(harness, "on_device", exercise.filename, source, inputs, on_device=True)
+    inputs = [{"exercise": exercise.name}]
+    outcome = client.run(
+        lab.harness, "on_device", exercise.filename, source, inputs, on_device=True
+    )
     if outcome.failure is not None:
         return f"It did not run on this {lab.accelerator}. {outcome.failure.message}"
-    return str(outcome.seen[0]["summary"])
+    return str(outcome.observed[0]["summary"])
 
 
 def _not_attempted(work: WorkFolder, exercise: Exercise, source: str | None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from labs.kit.questions import Draw, Question
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from labs.kit.measure.chart import Chart
 
 HINT_TITLES = ("the idea", "the place", "nearly the line")
+Observed = TypeVar("Observed")  # what the harness returns for one case
 Seen = dict[str, Any]  # what the harness observed in one case
 
 
@@ -36,7 +37,7 @@ class Mistake(Exception):
 
 
 @dataclass(frozen=True)
-class Slip:
+class WrongAnswer:
     """A realistic wrong answer, written as one edit to the solution."""
 
     story: str
@@ -49,22 +50,33 @@ class Slip:
         return solution.replace(self.right, self.wrong)
 
 
-@dataclass(frozen=True)
-class Exercise:
-    """`name` also names the starter, the solution and the function in the lab's harness."""
+class Call:
+    """A function in the lab's harness.py, and what it is given besides each case's inputs."""
 
-    name: str
+    def __init__(self, name: str, /, **options: Any) -> None:
+        self.name = name
+        self.options = options
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise(Generic[Observed]):
+    """Each file in a lab's `exercises` folder ends with one of these, as `EXERCISE`."""
+
+    name: str  # also that of its file, its starter and its solution
     title: str
     question: Callable[[Draw], Question]  # the function's name is the question's name
     cases: Callable[[np.random.Generator], list[Case]]  # smallest first
-    judge: Callable[[Case, Seen], None]  # raises Mistake on wrong values
-    counts: Callable[[Case, Seen], dict[str, str]]  # shown for the last case
+    judge: Callable[[Case, Observed], None]  # raises Mistake on wrong values
+    counts: Callable[[Case, Observed], dict[str, str]]  # shown for the last case
     hints: tuple[str, str, str]  # see HINT_TITLES
-    example: Slip  # the book shows its diagnosis
-    budget: Callable[[Case, Seen], str] | None = None  # raises Mistake, or says how it was met
+    example: WrongAnswer  # the book shows its diagnosis
+    position: float = 0  # the lab's exercises are sorted by this, so 2.5 goes between 2 and 3
+    harness: Call | None = None  # what runs the learner's code
+    budget: Callable[[Case, Observed], str] | None = None  # raises Mistake, or says how it was met
     explain: Callable[[Case, Failure], str | None] | None = None  # rewords a known crash
-    picture: Callable[[Case, Seen], Chart | None] | None = None
-    recount: Callable[[Case, Seen], str] | None = None  # for debug(), if `Seen` is hard to read
+    picture: Callable[[Case, Observed], Chart | None] | None = None
+    recount: Callable[[Case, Observed], str] | None = None  # what debug() shows of a run
+    libraries: tuple[str, ...] = ()  # the only modules of the course that an answer may import
     suffix: str = ".py"
     has_kernel: bool = True  # without one, there is nothing to run on a device
 

@@ -9,7 +9,7 @@ from labs.kit.exercise import Mistake
 
 class Expected(NamedTuple):
     value: float
-    slips: Iterable[tuple[float, str]]  # what the usual mistakes give, each explained
+    mistakes: Iterable[tuple[float, str]]  # what the usual mistakes give, each explained
     otherwise: str = ""  # what to think about, if it is none of those
 
 
@@ -27,6 +27,6 @@ def require(got: float, expected: Expected, of: str = "") -> None:
         raise Mistake(
             f"You return {got!r}{of}, and it should be {expected.value!r}. Do not round it."
         )
-    known = (text for value, text in expected.slips if math.isclose(got, value, rel_tol=1e-8))
+    known = (text for value, text in expected.mistakes if math.isclose(got, value, rel_tol=1e-8))
     said = f"You return {shown(got)}{of}, and it should be {shown(expected.value)}."
     raise Mistake(f"{said} {next(known, expected.otherwise)}".strip())

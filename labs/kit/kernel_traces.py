@@ -79,7 +79,7 @@ def recount(case: Case, seen: Seen) -> str:
     return "\n".join([*lines, named(arrays)]).strip() if lines else "No kernel was launched."
 
 
-def mask_slip(failure: Failure) -> str | None:
+def mask_mistake(failure: Failure) -> str | None:
     """Two ways of writing a load's mask that look right, and let it go out of bounds."""
     code = failure.facts.get("code", "")
     if " and " in code:

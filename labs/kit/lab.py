@@ -11,6 +11,7 @@ from labs.kit.errors import unknown
 from labs.kit.exercise import Exercise
 
 PACKAGE_FOLDER = Path(__file__).resolve().parent.parent
+NOT_EXERCISES = ("__init__", "shared")
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,18 @@ class Lab:
     def folder(self) -> Path:
         return Path(importlib.import_module(self.package).__path__[0])
 
+    @property
+    def harness(self) -> str:
+        return f"{self.package}.harness"
+
     @cached_property
     def exercises(self) -> tuple[Exercise, ...]:
-        return tuple(importlib.import_module(f"{self.package}.exercises").EXERCISES)
+        if (self.folder / "exercises.py").exists():
+            return tuple(importlib.import_module(f"{self.package}.exercises").EXERCISES)
+        files = self.folder.glob("exercises/*.py")
+        names = sorted(file.stem for file in files if file.stem not in NOT_EXERCISES)
+        found = [importlib.import_module(f"{self.package}.exercises.{name}") for name in names]
+        return tuple(sorted((each.EXERCISE for each in found), key=lambda each: each.position))
 
     @property
     def exercise_count(self) -> int:
@@ -80,7 +90,7 @@ def is_installed(package: str) -> bool:
 
 def lab_names() -> list[str]:
     """A lab is any folder of the package that has exercises."""
-    return sorted(path.parent.name for path in PACKAGE_FOLDER.glob("*/exercises.py"))
+    return sorted(path.parent.name for path in PACKAGE_FOLDER.glob("*/starters"))
 
 
 def find_lab(name: str) -> Lab:

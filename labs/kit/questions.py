@@ -36,7 +36,7 @@ class Derivable:
     unit: Unit
     answer: float
     working: str
-    slips: Sequence[tuple[float, str]] = field(default=())  # usual wrong values, each explained
+    mistakes: Sequence[tuple[float, str]] = field(default=())  # usual wrong values, each explained
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ def agrees(value: float, answer: float, unit: Unit) -> bool:
 def is_right(question: Question, value: float) -> bool:
     if isinstance(question, Empirical):
         return True
-    # A known slip can be within rounding of the answer, and is still the slip.
-    nearer_a_slip = any(
-        abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.slips
+    # A known mistake can be within rounding of the answer, and is still the mistake.
+    nearer_a_mistake = any(
+        abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.mistakes
     )
-    return agrees(value, question.answer, question.unit) and not nearer_a_slip
+    return agrees(value, question.answer, question.unit) and not nearer_a_mistake
 
 
 def mark_derivable(
@@ -79,20 +79,20 @@ def mark_derivable(
     said = echo(typed, value, question.unit)
     if is_right(question, value):
         return True, f"{said} is right. {question.working}"
-    why = slip_behind(question, value)
+    why = mistake_behind(question, value)
     parts = [f"{said} is not right.", why, question.working if reveal else ""]
     return False, " ".join(part for part in parts if part)
 
 
-def slip_behind(question: Derivable, value: float) -> str:
+def mistake_behind(question: Derivable, value: float) -> str:
     """The known mistake that gives this value, or nothing."""
-    slips = list(question.slips)
+    mistakes = list(question.mistakes)
     if question.unit is BYTES:
         mixed_up = (
             "A kB is 1000 bytes and a KiB is 1024. So it goes for MB and MiB, and GB and GiB."
         )
-        slips += [(question.answer * 1.024**power, mixed_up) for power in (-3, -2, -1, 1, 2, 3)]
-    return next((text for wrong, text in slips if agrees(value, wrong, question.unit)), "")
+        mistakes += [(question.answer * 1.024**power, mixed_up) for power in (-3, -2, -1, 1, 2, 3)]
+    return next((text for wrong, text in mistakes if agrees(value, wrong, question.unit)), "")
 
 
 def mark_empirical(

@@ -1,8 +1,8 @@
 """Does the model fit?"""
 
-from labs.kit.desk import Desk
 from labs.kit.lab import Lab
-from labs.memory.parameters import count_parameters
+from labs.kit.workspace import learners_functions
+from labs.memory.parameters import count_parameters as count_parameters
 
 LAB = Lab(
     package=__name__,
@@ -14,20 +14,4 @@ LAB = Lab(
     runs_on_device=False,
 )
 
-_desk = Desk(LAB)
-setup, predict, check = _desk.setup, _desk.predict, _desk.check
-hint, debug, walkthrough = _desk.hint, _desk.debug, _desk.walkthrough
-benchmark, figure, submit = _desk.benchmark, _desk.figure, _desk.submit
-
-__all__ = [
-    "benchmark",
-    "check",
-    "count_parameters",
-    "debug",
-    "figure",
-    "hint",
-    "predict",
-    "setup",
-    "submit",
-    "walkthrough",
-]
+globals().update(learners_functions(LAB))

@@ -25,7 +25,7 @@ def weights(rng: Generator) -> list[Case]:
             "ranks": ranks,
         }
         right = total * bytes_each / ranks / GIB
-        slips = [
+        mistakes = [
             (right * GIB / 1e9, "That is in GB. A GiB is 2³⁰ bytes, which is 7% more than 10⁹."),
             (right * share, "That is the active parameters. The next token may use any expert."),
             (right * ranks, "That is the whole model. The ranks share it."),
@@ -33,7 +33,7 @@ def weights(rng: Generator) -> list[Case]:
             (right * 2 / bytes_each, "A parameter is not always 2 bytes: use `bytes_each`."),
             (int(right), "Do not round down: use `/`, and not `//`."),
         ]
-        return Case(label, inputs, Expected(right, slips))
+        return Case(label, inputs, Expected(right, mistakes))
 
     return [
         case("a dense model on one rank", 1, 2, 1),
@@ -62,7 +62,7 @@ def llama_parameters(rng: Generator) -> list[Case]:
         right, model = count_parameters(config), architecture.read(config)
         rows, table = model.layers * model.width, model.vocabulary * model.width
         narrower = rows * (model.width - model.kv_heads * model.head_size)
-        slips = [
+        mistakes = [
             (right - rows * model.mlp_width, "Llama's MLP has three matrices: gate, up and down."),
             (right + 2 * narrower, "The key and value matrices have only `kv_heads` heads each."),
             (right + narrower, "The value matrix is as narrow as the key matrix."),
@@ -73,7 +73,7 @@ def llama_parameters(rng: Generator) -> list[Case]:
             (right - 2 * rows, "Each layer's two norms have a scale for each column."),
         ]
         toy = "Try your code on the chapter's toy model, and compare each piece with its table."
-        return Case(label, {"config": config}, Expected(right, slips, toy))
+        return Case(label, {"config": config}, Expected(right, mistakes, toy))
 
     return [
         case("tied, with a key head for each query head", 1, True),
@@ -88,7 +88,7 @@ def kv_cache(rng: Generator) -> list[Case]:
         each = footprint.serving(architecture.read(config), Plan(length=length))["KV cache"]
         held = _between(rng, 13 * GIB, 16 * GIB)
         free = memory_gib * GIB - held
-        slips = [
+        mistakes = [
             (2 * free // each, "That is twice too many: a key and a value, at 2 bytes a number."),
             (4 * free // each, "A token has a key and a value, and each number takes 2 bytes."),
             (free // (each * group), "Only `kv_heads` heads are cached. Queries are not kept."),
@@ -99,7 +99,7 @@ def kv_cache(rng: Generator) -> list[Case]:
         ]
         inputs = {"config": config, "length": length, "memory": free + held, "weights": held}
         size = "A token takes 2 × layers × kv_heads × head_size × 2 bytes."
-        return Case(label, inputs, Expected(max(free // each, 0), slips, size))
+        return Case(label, inputs, Expected(max(free // each, 0), mistakes, size))
 
     return [
         case("a key head for each query head", 1, 80),
@@ -129,7 +129,7 @@ def peak(rng: Generator) -> list[Case]:
             for name, dead in frees
         ]
         totals, sizes = in_use(steps), [step["bytes"] for step in steps]
-        slips = [
+        mistakes = [
             (sum(sizes), "That is everything ever made. A freed tensor's room is used again."),
             (max(in_use(steps, frees_first=True)), "An input is freed after the output is made."),
             (max(in_use(steps, only=1)), "A step may free more than one tensor."),
@@ -138,7 +138,7 @@ def peak(rng: Generator) -> list[Case]:
             (in_use(steps, frees_first=True)[-1], "That is what is left at the end, not the peak."),
         ]
         own_size = "A freed tensor gives back the bytes that it was made with. Keep them by name."
-        return Case(label, {"steps": steps}, Expected(max(totals), slips, own_size))
+        return Case(label, {"steps": steps}, Expected(max(totals), mistakes, own_size))
 
     forward: list[tuple[str, list[str]]] = [(f"h{n}", []) for n in range(4)]
     loss = [("logits", []), ("logits' grad", ["logits"]), ("g3", ["logits' grad", "h3"])]
@@ -171,7 +171,7 @@ def zero(rng: Generator) -> list[Case]:
 
         right, adam = sum(state(stage).values()), state(stage)["optimiser"]
         floored = count * [16, 4 + 12 // ranks, 2 + 14 // ranks, 16 // ranks][stage]
-        slips = [
+        mistakes = [
             (floored, "`//` rounds a share of the bytes down to a whole number. Use `/`."),
             (right - adam / 3, "Besides its two averages, Adam keeps an fp32 copy of the weights."),
             (right - 2 * adam / 3, "Adam keeps three fp32 numbers for each parameter."),
@@ -185,7 +185,7 @@ def zero(rng: Generator) -> list[Case]:
         ]
         inputs = {"parameters": count, "ranks": ranks, "stage": stage}
         keeps = "Each stage shards one more thing, and all that the stage before it did."
-        return Case(f"stage {stage} on {ranks} ranks", inputs, Expected(right, slips, keeps))
+        return Case(f"stage {stage} on {ranks} ranks", inputs, Expected(right, mistakes, keeps))
 
     return [case(0, 8), case(1, 32), case(2, 64), case(3, 6)]
 
@@ -200,7 +200,7 @@ def shards(rng: Generator) -> list[Case]:
         right = (own * matrices + tables * table) // tensor + norms * norm
         even = (layers * (matrices + 2 * norm) + 2 * table + norm) // (tensor * pipeline)
         copied = "Norms are not split: every tensor rank keeps a whole copy."
-        slips = [
+        mistakes = [
             (even, "That is an even share. But norms are copied, and the tables sit at the ends."),
             (right - 2 * own * (norm - norm // tensor), copied),
             (right - norms * (norm - norm // tensor), copied),
@@ -232,7 +232,7 @@ def shards(rng: Generator) -> list[Case]:
         inputs = {"model": model, "tensor": tensor, "pipeline": pipeline, "stage": stage}
         label = f"{layers} layers, tensor={tensor}, stage {stage} of {pipeline}"
         pieces = "Count this stage's layers first, and then what it has of the model's two ends."
-        return Case(label, inputs, Expected(right, slips, pieces))
+        return Case(label, inputs, Expected(right, mistakes, pieces))
 
     return [
         case(*sizes)

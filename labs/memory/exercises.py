@@ -1,8 +1,9 @@
 """Seven ways to count bytes."""
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.formulas import shown
-from labs.memory import cases, drawings, judges, questions
+from labs.memory import cases, judges, questions
+from labs.memory.figures import drawings
 
 
 def _returned(case: Case, seen: Seen) -> dict[str, str]:
@@ -23,7 +24,9 @@ EXERCISES = (
             "One mistake is the first name on the line, and the other is the last number.",
             "Use `total`, and divide by `2**30`.",
         ),
-        example=Slip("This answer counts every parameter, but divides by 10⁹.", "2**30", "1e9"),
+        example=WrongAnswer(
+            "This answer counts every parameter, but divides by 10⁹.", "2**30", "1e9"
+        ),
     ),
     Exercise(
         name="llama_parameters",
@@ -39,7 +42,7 @@ EXERCISES = (
             "`attention = 2 * width * width + 2 * width * kv_heads * head_size`, and "
             "`mlp = 3 * width * mlp_width`.",
         ),
-        example=Slip("This answer forgets the MLP's gate.", "3 * width", "2 * width"),
+        example=WrongAnswer("This answer forgets the MLP's gate.", "3 * width", "2 * width"),
     ),
     Exercise(
         name="kv_cache",
@@ -54,7 +57,9 @@ EXERCISES = (
             "`token_bytes = 2 * layers * kv_heads * head_size * 2`, and the room is "
             "`max(memory - weights, 0)`.",
         ),
-        example=Slip("This answer caches every query head.", "layers * kv_heads", "layers * heads"),
+        example=WrongAnswer(
+            "This answer caches every query head.", "layers * kv_heads", "layers * heads"
+        ),
     ),
     Exercise(
         name="peak",
@@ -72,7 +77,7 @@ EXERCISES = (
             '`alive[step["makes"]] = step["bytes"]`, then `most = max(most, sum(alive.values()))`, '
             "and then `del alive[name]` for each name in `frees`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer frees a step's inputs before it notes the total.",
             """        most = max(most, sum(alive.values()))
         for name in step["frees"]:
@@ -103,7 +108,7 @@ EXERCISES = (
             "before each group. The second goes in reverse.",
             "The second loop's body is `grad = backward_through(group, checkpoints.pop(), grad)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer starts each group's backward pass from 1.0.",
             "checkpoints.pop(), grad)",
             "checkpoints.pop(), 1.0)",
@@ -122,7 +127,7 @@ EXERCISES = (
             "`if stage >= 1: optimiser /= ranks`, and the same for gradients at 2 and weights "
             "at 3.",
         ),
-        example=Slip("This answer counts only Adam's two averages.", "12.0", "8.0"),
+        example=WrongAnswer("This answer counts only Adam's two averages.", "12.0", "8.0"),
     ),
     Exercise(
         name="shards",
@@ -138,7 +143,7 @@ EXERCISES = (
             "`own_layers = layers // pipeline + (stage < layers % pipeline)`, and each has "
             "`matrices // tensor + 2 * norm`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer takes the layers to divide evenly.",
             " + (1 if stage < layers % pipeline else 0)",
             "",

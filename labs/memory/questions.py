@@ -16,7 +16,7 @@ def weights_on_a_rank(draw: Draw) -> Derivable:
         size,
         f"All {total} billion must be there: {total} × 10⁹ × 2 / {ranks} = {size / 1e9:g} GB, "
         f"which is {size / GIB:.2f} GiB.",
-        slips=[
+        mistakes=[
             (size * active / total, "That is the active parameters. The idle ones take room too."),
             (size * ranks, "That is the whole model, and not one rank's share."),
             (size / 2, "Each parameter takes 2 bytes."),
@@ -35,7 +35,7 @@ def attention_parameters(draw: Draw) -> Derivable:
         count,
         f"Query and output are {width:,} × {width:,}. Key and value are {width:,} × {keys:,}. So "
         f"2 × {width * width:,} + 2 × {width * keys:,} = {count:,}.",
-        slips=[
+        mistakes=[
             (4 * width * width, "The key and value matrices have fewer heads, and are narrower."),
             (count - width * width, "The fourth matrix mixes the heads' outputs."),
             (count - width * keys, "There is a matrix for keys, and another for values."),
@@ -53,7 +53,7 @@ def cache_for_a_sequence(draw: Draw) -> Derivable:
         size,
         f"A token takes 2 × {layers} × 8 × 128 × 2 bytes = {show(size / length, BYTES)}. Times "
         f"{length:,} tokens, that is {show(size, BYTES)}.",
-        slips=[
+        mistakes=[
             (size / 2, "There are two factors of 2: a key and a value, and 2 bytes a number."),
             (size * 4, "Only the 8 key/value heads are cached."),
             (size / layers, "Every layer has a cache of its own."),
@@ -72,7 +72,7 @@ def saved_activations(draw: Draw) -> Derivable:
         size,
         f"Each layer saves 16 × {width:,} values of 2 bytes for each token: {layers} × {batch} × "
         f"2,048 × {32 * width:,} bytes = {show(size, BYTES)}.",
-        slips=[
+        mistakes=[
             (size / 2, "That is the number of values. Each takes 2 bytes."),
             (size / layers, "All the layers' values are alive when the backward pass begins."),
             (size / 16, "That is the layers' inputs alone, and each layer saves 16 times as much."),
@@ -91,7 +91,7 @@ def activations_held(draw: Draw) -> Derivable:
         groups + every - 1,
         f"There are {groups} checkpoints. The last group needs {every} inputs, but the first of "
         f"them is its checkpoint: {groups} + {every - 1} = {groups + every - 1}.",
-        slips=[
+        mistakes=[
             (groups + every, "The group's first input is its checkpoint. Count it once."),
             (groups, "That is the checkpoints alone. The recomputed inputs take room too."),
             (groups * every, "That is with no recomputation."),
@@ -110,7 +110,7 @@ def state_on_a_rank(draw: Draw) -> Derivable:
         size,
         f"Only the optimiser's 12 bytes are sharded: {billions:g} × 10⁹ × (2 + 2 + 12 / {ranks}) = "
         f"{size / 1e9:.1f} GB.",
-        slips=[
+        mistakes=[
             (count * 16, "That is with nothing sharded."),
             (count * (2 + 14 / ranks), "That is stage 2. At stage 1, gradients are still whole."),
             (count * 16 / ranks, "That is stage 3, which shards everything."),
@@ -130,7 +130,7 @@ def first_stage(draw: Draw) -> Derivable:
         count,
         f"The stage has {own} layers and the embedding: ({own} × 800 + 1,000) / {tensor} = "
         f"{count / 1e6:,g} million.",
-        slips=[
+        mistakes=[
             (own * 800e6 / tensor, "That is a middle stage. The first also has the embedding."),
             (
                 (layers * 800e6 + 2000e6) / pipeline / tensor,

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.quantities import SHARE, show
-from labs.pipeline import cases, drawings, judges, questions
+from labs.pipeline import cases, judges, questions
+from labs.pipeline.figures import drawings
 from labs.pipeline.simulation import idle_share, most_held, simulate, total_time
 
 
@@ -55,7 +56,7 @@ EXERCISES = (
             "the first then sends `x.grad` on.",
             "`dist.recv(d_y, rank + 1)`, then `y.backward(d_y)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer sends `x` back, where it should send its gradient.",
             "dist.send(x.grad,",
             "dist.send(x.detach(),",
@@ -74,7 +75,7 @@ EXERCISES = (
             "Scale each loss before `backward`. The microbatches can differ in size by a row.",
             "`(loss * len(x) / len(batch)).backward()`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer divides by the number of microbatches.",
             "* len(x) / len(batch)",
             "/ microbatches",
@@ -90,7 +91,7 @@ EXERCISES = (
             "Every rank has the same list: all the forward passes, and then all the backward ones.",
             '`[("F", i) for i in range(microbatches)]`, and the same again with "B".',
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer has each rank start its backward passes with a different microbatch.",
             '("B", i)',
             '("B", (i + rank) % microbatches)',
@@ -109,7 +110,7 @@ EXERCISES = (
             '`if i + ahead < microbatches: actions.append(("F", i + ahead))`, and then '
             '`actions.append(("B", i))`.',
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer has the ranks the wrong way round: the last is furthest ahead.",
             "stages - 1 - rank",
             "rank",
@@ -129,7 +130,7 @@ EXERCISES = (
             "Three loops, from the outside in: `first in range(0, microbatches, stages)`, "
             "`chunk in chunks`, and `i in range(first, first + stages)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer puts every microbatch through one chunk before it starts the next.",
             "range(0, microbatches, stages)\n        for chunk in chunks\n"
             "        for i in range(first, first + stages)",
@@ -149,7 +150,7 @@ EXERCISES = (
             '`if i >= behind: actions.append(("W", i - behind))`, where `behind = min(rank, '
             "microbatches)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer puts each W off by one microbatch more than it need.",
             "min(rank, microbatches)",
             "min(rank + 1, microbatches)",
@@ -171,7 +172,7 @@ EXERCISES = (
             "each, and keep the one whose largest sum is least.",
             "`min(options, key=lambda runs: max(map(sum, runs)))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer looks for the cut whose longest stage has the fewest layers.",
             "map(sum, runs)",
             "map(len, runs)",

@@ -15,7 +15,7 @@ def busy_share(draw: Draw) -> Derivable:
         1 / stages,
         f"There is one batch, and it is on one rank at a time: 1 / {stages} = "
         f"{show(1 / stages, SHARE)}.",
-        slips=[(1 - 1 / stages, "That is the share for which it is idle.")],
+        mistakes=[(1 - 1 / stages, "That is the share for which it is idle.")],
     )
 
 
@@ -50,7 +50,7 @@ def idle_share(draw: Draw) -> Derivable:
         share,
         f"The step has {microbatches} + {stages - 1} = {microbatches + stages - 1} slots, and a "
         f"rank is idle in {stages - 1}: {show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             (
                 costs.bubble_over_ideal(stages, microbatches),
                 "That is the bubble over the ideal time. The whole step has the bubble in it too.",
@@ -70,7 +70,7 @@ def held_by_the_first(draw: Draw) -> Derivable:
         f"It starts {stages} microbatches before the first comes back, and then frees one for each "
         f"that it starts: {stages} × {each} = {stages * each} GiB. GPipe would hold "
         f"{microbatches * each} GiB.",
-        slips=[
+        mistakes=[
             (microbatches * each * 2**30, "That is GPipe."),
             (each * 2**30, "That is the last rank."),
             (
@@ -91,7 +91,7 @@ def bubble_over_ideal(draw: Draw) -> Derivable:
         share,
         f"A rank works for {chunks} × {microbatches} short slots, and is idle for {stages - 1}: "
         f"{stages - 1} / {chunks * microbatches} = {show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             (share * chunks, "That is with one chunk on each rank."),
             (costs.bubble_over_total(stages, microbatches, chunks), "That is over the total time."),
         ],
@@ -111,7 +111,7 @@ def zero_bubble_time(draw: Draw) -> Derivable:
         f"The last rank waits for {stages - 1} forward passes, and then has 3 × {microbatches} "
         f"things to do: {slots} × {each} ms = {slots * each} ms. 1F1B takes "
         f"{3 * (microbatches + stages - 1) * each} ms.",
-        slips=[
+        mistakes=[
             (3 * (microbatches + stages - 1) * each / 1000, "That is 1F1B."),
             (3 * microbatches * each / 1000, "The last rank cannot start at once."),
         ],
@@ -129,7 +129,7 @@ def with_a_slow_stage(draw: Draw) -> Derivable:
         f"The first takes 2 + 2 + 2 + {slow} = {6 + slow} ms, and the other {microbatches - 1} "
         f"follow {slow} ms apart: {total} ms. With four stages of 2 ms, it is "
         f"{2 * (microbatches + 3)} ms.",
-        slips=[
+        mistakes=[
             (
                 (6 + slow) / 4 * (microbatches + 3) / 1000,
                 "The slowest sets the pace, not the mean.",

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.quantities import TIME, show
 from labs.kit.rank_checks import calls_made, messages_sent
-from labs.ring_allreduce import cases, drawings, judges, questions, training_judges
+from labs.ring_allreduce import cases, judges, questions, training_judges
+from labs.ring_allreduce.figures import drawings
 
 
 def _fitted(case: Case, seen: Seen) -> dict[str, str]:
@@ -37,7 +38,7 @@ EXERCISES = (
             "`sending = dist.isend(outgoing, (rank + 1) % ranks)`, and `sending.wait()` after the "
             "receive.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer uses `isend`, and waits for it straight away.",
             "(rank + 1) % ranks)\n",
             "(rank + 1) % ranks)\n    sending.wait()\n",
@@ -58,7 +59,7 @@ EXERCISES = (
             "`swap(chunks[(rank - step - 1) % ranks], incoming)`, and then add `incoming` to the "
             "chunk before that.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds what arrives to the chunk that it has just sent.",
             "step - 2",
             "step - 1",
@@ -78,7 +79,7 @@ EXERCISES = (
             "chunk before it.",
             "`swap(chunks[(rank - step) % ranks], chunks[(rank - step - 1) % ranks])`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer keeps the indices of the reduce-scatter.",
             "chunks[(rank - step) % ranks], chunks[(rank - step - 1) % ranks]",
             "chunks[(rank - step - 1) % ranks], chunks[(rank - step - 2) % ranks]",
@@ -98,7 +99,7 @@ EXERCISES = (
             "at most. Then `incoming` must follow the size of `target`.",
             "`incoming = torch.empty_like(target)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer cuts the chunks well, and receives them all into a buffer of one size.",
             "torch.empty_like(target)",
             "torch.empty_like(chunks[0])",
@@ -118,7 +119,7 @@ EXERCISES = (
             "partner's partner is you.",
             "`swap(x, incoming, rank ^ distance, rank ^ distance)`, and then `x += incoming`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds 1 to the distance, where it should double it.",
             "distance *= 2",
             "distance += 1",
@@ -137,7 +138,7 @@ EXERCISES = (
             "`np.polyfit` multiplies each error by its `w` before it squares it.",
             "`np.polyfit(sizes, seconds, 1, w=1 / seconds)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer has the right formulas and an unweighted fit.", ", w=1 / seconds", ""
         ),
     ),
@@ -155,7 +156,7 @@ EXERCISES = (
             "in a list. Wait for them all before you divide.",
             "`requests.append(dist.all_reduce(layer.grad, async_op=True))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer divides each gradient as soon as its all-reduce has been started.",
             "async_op=True))\n",
             "async_op=True))\n        layer.grad /= dist.get_world_size()\n",
@@ -175,7 +176,7 @@ EXERCISES = (
             "list, and `d_whole.chunk(ranks)` gives the blocks of rows.",
             "`dist.reduce_scatter(d_shard, list(d_whole.chunk(ranks)))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer all-reduces the whole gradient, and keeps its own block.",
             "dist.reduce_scatter(d_shard, list(d_whole.chunk(ranks)))",
             "dist.all_reduce(d_whole)\n    d_shard = d_whole.chunk(ranks)[dist.get_rank()]",

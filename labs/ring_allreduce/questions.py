@@ -18,7 +18,7 @@ def message_time(draw: Draw) -> Derivable:
         (latency + moving) / 1e6,
         f"Each message has a link to itself, so four take as long as one: {latency} µs + "
         f"{kilobytes} kB / {bandwidth} GB/s = {latency + moving:g} µs.",
-        slips=[
+        mistakes=[
             (4 * (latency + moving) / 1e6, "The four links work at the same time."),
             (moving / 1e6, "That is the bytes alone. Add the latency."),
         ],
@@ -35,7 +35,7 @@ def chunk_sent(draw: Draw) -> Derivable:
         chunk,
         f"It starts with the chunk of the rank before it, and goes back by one in each step: "
         f"({rank} − 1 − {step}) mod {ranks} = {chunk}.",
-        slips=[
+        mistakes=[
             ((chunk - 1) % ranks, "That is the chunk that it receives."),
             ((chunk + 1) % ranks, "A rank's own chunk ends with it, so it never sends that one."),
         ],
@@ -52,7 +52,7 @@ def bytes_sent(draw: Draw) -> Derivable:
         sent,
         f"A chunk is {size / ranks:g} MiB, and each half has {ranks - 1} steps: "
         f"2 × {ranks - 1} × {size / ranks:g} MiB = {show(sent, BYTES)}.",
-        slips=[
+        mistakes=[
             (sent / 2, "That is one of the two halves."),
             (2 * size * MIB, "Each half has n − 1 steps: one chunk is already where it belongs."),
             (sent * ranks, "That is all the ranks together."),
@@ -71,7 +71,7 @@ def ring_time(draw: Draw) -> Derivable:
         cost.time_us / 1e6,
         f"{steps} messages wait {steps * latency} µs. They carry {cost.bytes_sent:,.0f} bytes, "
         f"which take {moving:.1f} µs. Together that is {cost.time_us:.1f} µs.",
-        slips=[
+        mistakes=[
             (moving / 1e6, "That is the bytes alone. Add the latencies."),
             ((moving + latency) / 1e6, "Every step pays the latency again."),
             (cost.time_us / 2e6, "That is one of the two halves."),
@@ -93,7 +93,7 @@ def crossover(draw: Draw) -> Derivable:
         f"{(steps - rounds) * latency} µs. Doubling sends {rounds} − {steps / ranks:g} = "
         f"{rounds - steps / ranks:g} more arrays. So the size is {(steps - rounds) * latency} µs × "
         f"{bandwidth} GB/s / {rounds - steps / ranks:g} = {size / 1e6:.3g} MB.",
-        slips=[
+        mistakes=[
             (latency * bandwidth * 1e3, "That is where one message's two terms are equal."),
         ],
     )
@@ -110,7 +110,7 @@ def link_used(draw: Draw) -> Derivable:
         f"The algorithm bandwidth is 1 GB / {milliseconds} ms = {algorithm:.0f} GB/s. Times "
         f"2 × {ranks - 1} / {ranks}, that is {algorithm * factor:.0f} GB/s, or "
         f"{show(algorithm * factor / 450, SHARE)} of 450.",
-        slips=[
+        mistakes=[
             (
                 algorithm / 450,
                 "That is the algorithm bandwidth. A link carries more than the array.",
@@ -163,7 +163,7 @@ def critical_batch(draw: Draw) -> Derivable:
         f"For each parameter, a token costs 2 operations, and the all-gather sends 2 × "
         f"{ranks - 1}/{ranks} bytes. The chip does {ratio:,} operations while the link sends a "
         f"byte, so it takes {ratio:,} × {ranks - 1}/{ranks} = {tokens:,g} tokens.",
-        slips=[
+        mistakes=[
             (ratio, "That is for very many ranks. A rank already has its own shard."),
             (2 * tokens, "An all-gather is only half of an all-reduce."),
             (tokens / 2, "A weight takes 2 bytes."),

@@ -1,4 +1,4 @@
-"""Each exercise's inputs. A formula's case also has its answers, and what the usual slips give."""
+"""Each exercise's inputs. A formula's case also has what the usual mistakes give."""
 
 import numpy as np
 from numpy.random import Generator
@@ -47,7 +47,7 @@ def roof(rng: Generator) -> list[Case]:
             times.sum(0).max(),
             "Take each kernel by itself: they do not overlap each other.",
         )
-        slips = [
+        mistakes = [
             *([overlapped] if len(kernels) > 1 else []),
             (times[:, 0].sum(), "That is the arithmetic alone. The bytes take longer here."),
             (times[:, 1].sum(), "That is the bytes alone. The arithmetic takes longer here."),
@@ -55,7 +55,7 @@ def roof(rng: Generator) -> list[Case]:
             (times[-1].max(), "That is only the last kernel."),
         ]
         inputs = {"kernels": [list(each) for each in kernels], **vars(chip)}
-        return Case(label, inputs, {"": Expected(times.max(1).sum(), slips)})
+        return Case(label, inputs, {"": Expected(times.max(1).sum(), mistakes)})
 
     add, matmul = costs.add(2**28), costs.matmul(4096, 4096, 4096)
     return [case("an addition", add), case("a matmul", matmul), case("both", matmul, add)]
@@ -120,7 +120,7 @@ def training(rng: Generator) -> list[Case]:
     def case(label: str, chips: int, mfu: float) -> Case:
         n, d, peak = rng.uniform(1e9, 70e9), rng.uniform(1e12, 9e12), _chip(rng).peak
         days = 6 * n * d / (chips * peak * mfu) / DAY
-        slips = [
+        mistakes = [
             (days / 6, "Each parameter costs more than one operation for each token."),
             (days / 3, "That is the forward pass alone."),
             (days * 2 / 3, "The backward pass is two matmuls for each one in the forward pass."),
@@ -130,7 +130,7 @@ def training(rng: Generator) -> list[Case]:
             (days * mfu**2, "A lower utilisation should make it take longer."),
         ]
         inputs = {"parameters": n, "tokens": d, "chips": chips, "peak": peak, "mfu": mfu}
-        return Case(label, inputs, {"": Expected(days, slips)})
+        return Case(label, inputs, {"": Expected(days, mistakes)})
 
     return [case("one chip, at its peak", 1, 1.0), case("512 chips", 512, rng.uniform(0.36, 0.48))]
 
@@ -151,9 +151,9 @@ def decoding(rng: Generator) -> list[Case]:
             (step - caches + caches / batch, "Each sequence has a cache of its own."),
             (step * batch, "That is for one sequence. A step gives a token to each."),
         ]
-        slips = [(batch / seconds, why) for seconds, why in wrong_steps]
+        mistakes = [(batch / seconds, why) for seconds, why in wrong_steps]
         inputs = {"batch": batch, "parameters": n, "cache_bytes": cache, **vars(chip)}
-        return Case(label, inputs, {"": Expected(batch / step, slips)})
+        return Case(label, inputs, {"": Expected(batch / step, mistakes)})
 
     cache = rng.uniform(1e8, 3e8)
     return [

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.formulas import shown
-from labs.roofline import cases, drawings, judges, questions
+from labs.roofline import cases, judges, questions
+from labs.roofline.figures import drawings
 
 
 def _returned(case: Case, seen: Seen) -> dict[str, str]:
@@ -29,7 +30,7 @@ EXERCISES = (
             "An entry takes k multiplications and k additions. The matrices are m×k, k×n and m×n.",
             "`flops = 2 * m * n * k`, and `moved` is `size` times the elements of all three.",
         ),
-        example=Slip("This answer counts only the two inputs.", " + m * n)", ")"),
+        example=WrongAnswer("This answer counts only the two inputs.", " + m * n)", ")"),
     ),
     _formula(
         name="roof",
@@ -41,7 +42,7 @@ EXERCISES = (
             "A kernel's bytes take `moved / bandwidth`. It is done when both of its jobs are.",
             "`total += max(flops / peak, moved / bandwidth)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds the two times.",
             "max(flops / peak, moved / bandwidth)",
             "flops / peak + moved / bandwidth",
@@ -64,7 +65,9 @@ EXERCISES = (
             "Copy `2**28` floats and count `2 * x.nbytes`. Use `n = 8192` and "
             "`dtype=torch.float16`.",
         ),
-        example=Slip("This answer counts correctly, but copies only 16 MiB.", "2**28", "2**22"),
+        example=WrongAnswer(
+            "This answer counts correctly, but copies only 16 MiB.", "2**28", "2**22"
+        ),
     ),
     Exercise(
         name="fusion",
@@ -82,7 +85,7 @@ EXERCISES = (
             "`grad` first, and send the result to `v` with `out=`.",
             "`torch.add(grad, v, alpha=momentum, out=v)` and `w.add_(v, alpha=-lr)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer works in place, and takes that to be the same as fusing.",
             "torch.add(grad, v, alpha=momentum, out=v)",
             "v.mul_(momentum).add_(grad)",
@@ -102,7 +105,7 @@ EXERCISES = (
             "`x @ w` is [layers, rows, n]. The bias needs an axis of length 1 where the rows are.",
             "`torch.relu(x @ w + bias[:, None, :])`",
         ),
-        example=Slip("This answer adds the bias as it is.", "bias[:, None, :]", "bias"),
+        example=WrongAnswer("This answer adds the bias as it is.", "bias[:, None, :]", "bias"),
     ),
     _formula(
         name="attention",
@@ -116,7 +119,7 @@ EXERCISES = (
             "`flops = 4 * queries * keys * dim * heads`, and `moved` is 2 bytes times the numbers "
             "in all four tensors.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer gives every query head keys of its own.", "keys * kv_heads", "keys * heads"
         ),
     ),
@@ -130,7 +133,9 @@ EXERCISES = (
             "The work is 6ND. Each chip achieves `peak * mfu`.",
             "`6 * parameters * tokens / (chips * peak * mfu) / DAY`",
         ),
-        example=Slip("This answer takes the backward pass to cost one matmul.", "6 * p", "4 * p"),
+        example=WrongAnswer(
+            "This answer takes the backward pass to cost one matmul.", "6 * p", "4 * p"
+        ),
     ),
     _formula(
         name="decoding",
@@ -144,7 +149,7 @@ EXERCISES = (
             "`max(2 * parameters * batch / peak, 2 * parameters / bandwidth)`, and "
             "`batch * cache_bytes / bandwidth`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer reads one cache for the whole batch.", "batch * cache_bytes", "cache_bytes"
         ),
     ),

@@ -15,7 +15,7 @@ def square_intensity(draw: Draw) -> Derivable:
         n // 3,
         "There are 2n³ operations, and three matrices of 2n² bytes. 2n³ / 6n² = n / 3 = "
         f"{n // 3:,}.",
-        slips=[
+        mistakes=[
             (2 * n // 3, "That is for each element. An fp16 number has 2 bytes."),
             (n // 2, "The result has to be written too."),
             (n // 6, "Count the additions as well as the multiplications."),
@@ -34,7 +34,7 @@ def addition_time(draw: Draw) -> Derivable:
         seconds,
         f"It moves {cost.moved / 1e9:g} GB, at {chip.bandwidth / 1e9:,.0f} GB/s: "
         f"{show(seconds, TIME)}. The additions take a tiny share of that, and overlap with it.",
-        slips=[
+        mistakes=[
             (cost.flops / chip.peak, "That is the arithmetic. How long do the bytes take?"),
             (seconds * 2 / 3, "The result has to be written too."),
             (seconds / 3, "Two tensors are read, and one is written."),
@@ -69,7 +69,7 @@ def eager_bytes(draw: Draw) -> Derivable:
         8 * mib * 2**20,
         "The product reads two tensors and writes one, and so does the sum. The ReLU reads one and "
         f"writes one. That is 8 passes, or {8 * mib:,} MiB. One fused kernel would make 4.",
-        slips=[
+        mistakes=[
             (4 * mib * 2**20, "That is for one fused kernel. PyTorch launches three."),
             (5 * mib * 2**20, "That is the reads alone."),
             (6 * mib * 2**20, "A kernel with two operands reads them both."),
@@ -88,7 +88,7 @@ def break_even(draw: Draw) -> Derivable:
         moved,
         f"{launch} × 10⁻⁶ s × {speed:g} × 10¹² bytes a second = {moved / 1e6:g} MB, which is "
         f"{moved / 2**20:.3g} MiB.",
-        slips=[(moved / 1000, "A TB is 10¹² bytes."), (moved * 1000, "A µs is 10⁻⁶ s.")],
+        mistakes=[(moved / 1000, "A TB is 10¹² bytes."), (moved * 1000, "A µs is 10⁻⁶ s.")],
     )
 
 
@@ -105,7 +105,7 @@ def cache_time(draw: Draw) -> Derivable:
         f"K and V take 2 × {keys:,} × 8 × 128 × 2 bytes in each layer, which is {moved / 1e9:.3g} "
         f"GB in all, or {show(seconds, TIME)}. There are only 4 operations for each of those "
         "bytes, so the arithmetic does not matter.",
-        slips=[
+        mistakes=[
             (seconds * 4, "K and V have only 8 heads."),
             (seconds / 2, "There is a key and a value, at 2 bytes a number."),
             (seconds / 32, "That is for one layer."),
@@ -125,7 +125,7 @@ def utilisation(draw: Draw) -> Derivable:
         share,
         f"6 × {billions} × 10⁹ × {speed:,} is {6 * work * 16:,} TFLOP/s, of a possible 16 × 989: "
         f"{show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             (share / 3, "That is the forward pass alone."),
             (share / 6, "Each parameter costs 6 operations for each token."),
             (share / 2, "Either the peak is the sparse one, or the additions are not counted."),
@@ -144,7 +144,7 @@ def single_stream(draw: Draw) -> Derivable:
         seconds,
         f"Each token reads all {2 * billions} GB of weights, at {chip.bandwidth / 1e9:,.0f} GB/s: "
         f"{show(seconds, TIME)}, or {figures(1 / seconds)} tokens a second.",
-        slips=[
+        mistakes=[
             (2e9 * billions / chip.peak, "That is the arithmetic. How long do the bytes take?"),
             (seconds / 2, "A parameter has 2 bytes."),
         ],

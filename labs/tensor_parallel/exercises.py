@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.rank_checks import calls_made, explain_ranks
-from labs.tensor_parallel import cases, drawings, judges, questions
+from labs.tensor_parallel import cases, judges, questions
+from labs.tensor_parallel.figures import drawings
 
 
 def _weights_kept(case: Case, seen: Seen) -> dict[str, str]:
@@ -36,7 +37,7 @@ EXERCISES = (
             "on the second axis of `w1`, and on the first of `w2`.",
             "`mine = slice(rank * size, (rank + 1) * size)`, and then `w1[:, mine], w2[mine]`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer starts each rank's share at `rank`, and not at `rank * size`.",
             "rank * size, (rank + 1) * size",
             "rank, rank + size",
@@ -54,7 +55,7 @@ EXERCISES = (
             "`dist.all_reduce` works in place and returns nothing, so give it a line of its own.",
             "`y = (x @ w1).relu() @ w2`, and then `dist.all_reduce(y)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer moves the ReLU to after the sum.",
             "(x @ w1).relu() @ w2\n    dist.all_reduce(y)\n    return y",
             "x @ w1 @ w2\n    dist.all_reduce(y)\n    return y.relu()",
@@ -74,7 +75,7 @@ EXERCISES = (
             "sum.",
             "`b1[rank * size : (rank + 1) * size]`, and `return y + b2`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds `b2` just where an `nn.Linear` would.",
             "hidden @ w2\n    dist.all_reduce(y)\n    return y + b2",
             "hidden @ w2 + b2\n    dist.all_reduce(y)\n    return y",
@@ -94,7 +95,7 @@ EXERCISES = (
             "with `torch.cat`.",
             "`torch.cat([gate.chunk(ranks, dim=1)[rank], up.chunk(ranks, dim=1)[rank]], dim=1)`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer joins the two halves in the other order.",
             "gate, up = gate_up",
             "up, gate = gate_up",
@@ -114,7 +115,7 @@ EXERCISES = (
             "ranks take the same piece, just as neighbouring query heads share.",
             "`piece = rank * pieces // ranks`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer cuts `wk` and `wv` just as it cuts `wq`.",
             "min(ranks, kv_heads)",
             "ranks",
@@ -133,7 +134,7 @@ EXERCISES = (
             "each rank just takes the gradient that it already has.",
             "In `Enter.backward`, `return summed(d_x)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer all-reduces in both backward functions, to be safe.",
             "return d_y",
             "return summed(d_y)",
@@ -152,7 +153,7 @@ EXERCISES = (
             "partial sum's blocks of rows into a tensor shaped like `x`.",
             "`dist.reduce_scatter(y, list(partial.chunk(ranks)))`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer gathers the tokens, all-reduces, and then keeps its own.",
             "dist.reduce_scatter(y, list(partial.chunk(ranks)))",
             "dist.all_reduce(partial)\n    y = partial.chunk(ranks)[dist.get_rank()]",

@@ -18,7 +18,7 @@ def weights_on_a_rank(draw: Draw) -> Derivable:
         f"A rank has {4 * width // ranks:,} hidden units, each with a column and a row of "
         f"{width:,} numbers: {4 * width // ranks:,} × 2 × {width:,} × 2 bytes = "
         f"{show(size, BYTES)}.",
-        slips=[
+        mistakes=[
             (size / 2, "That is one of the two matrices."),
             (size * ranks, "That is all ranks."),
         ],
@@ -39,7 +39,7 @@ def changed_output(draw: Draw) -> Derivable:
         f"Only rank 1 notices. Its hidden unit becomes 1 × {top} + 2 × {bottom} = {unit}, and its "
         f"partial sum [{3 * unit}, {4 * unit}]. Rank 0 still has [11, 22], so y = "
         f"[{answer:g}, {22 + 4 * unit}]. One column has changed every entry.",
-        slips=[(3 * unit, "That is rank 1's partial sum. Add rank 0's.")],
+        mistakes=[(3 * unit, "That is rank 1's partial sum. Add rank 0's.")],
     )
 
 
@@ -52,7 +52,7 @@ def with_a_bias(draw: Draw) -> Derivable:
         100 + (ranks - 1) * bias,
         f"The products come to {100 - bias}, and the bias is added {ranks} times: {100 - bias} + "
         f"{ranks} × {bias} = {100 + (ranks - 1) * bias}.",
-        slips=[
+        mistakes=[
             (100, "The all-reduce adds up everything that it is given."),
             (100 + ranks * bias, "The 100 already has the bias in it once."),
         ],
@@ -69,7 +69,7 @@ def bytes_all_reduced(draw: Draw) -> Derivable:
         size,
         f"It is the output: {tokens:,} × {width:,} × 2 bytes = {show(size, BYTES)}. Neither the "
         "hidden units nor the ranks come into it.",
-        slips=[
+        mistakes=[
             (size / 8, "A partial sum is as large as the whole output."),
             (2 * tokens * hidden, "The hidden units never leave their rank."),
             (size * 1.75, "That is what a rank sends. The question asks for the array."),
@@ -86,7 +86,7 @@ def cache_on_a_rank(draw: Draw) -> Derivable:
         whole / kv_heads * 2**30,
         f"A rank cannot have less than one key/value head, so it has {whole} / {kv_heads} = "
         f"{whole / kv_heads:g} GiB. Each head is kept {ranks // kv_heads} times over.",
-        slips=[(whole / ranks * 2**30, "That would give each rank part of a head.")],
+        mistakes=[(whole / ranks * 2**30, "That would give each rank part of a head.")],
     )
 
 
@@ -127,5 +127,5 @@ def saved_on_a_rank(draw: Draw) -> Derivable:
         f"One h for every token is {show(one, BYTES)}. A rank keeps 4 + 12/{ranks} = "
         f"{4 + 12 / ranks:g} of those, or {show(size, BYTES)}. Sequence parallelism lets it "
         f"keep {16 / ranks:g}, or {show(one * 16 / ranks, BYTES)}.",
-        slips=[(one * 16 / ranks, "That splits everything, but every rank has all of a norm.")],
+        mistakes=[(one * 16 / ranks, "That splits everything, but every rank has all of a norm.")],
     )

@@ -1,8 +1,8 @@
 """What does shared memory buy?"""
 
-from labs.kit.desk import Desk
 from labs.kit.lab import Lab
-from labs.tiling.product import matmul
+from labs.kit.workspace import learners_functions
+from labs.tiling.product import matmul as matmul
 
 LAB = Lab(
     package=__name__,
@@ -14,20 +14,4 @@ LAB = Lab(
     emulates_cuda=True,
 )
 
-_desk = Desk(LAB)
-setup, predict, check = _desk.setup, _desk.predict, _desk.check
-hint, debug, walkthrough = _desk.hint, _desk.debug, _desk.walkthrough
-benchmark, figure, submit = _desk.benchmark, _desk.figure, _desk.submit
-
-__all__ = [
-    "benchmark",
-    "check",
-    "debug",
-    "figure",
-    "hint",
-    "matmul",
-    "predict",
-    "setup",
-    "submit",
-    "walkthrough",
-]
+globals().update(learners_functions(LAB))

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
-from labs.tiling import budgets, cases, causes, counts, judges, pictures, questions
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
+from labs.tiling import budgets, cases, causes, counts, judges, questions
+from labs.tiling.figures import pictures
 
 _exercise = partial(
     Exercise, counts=counts.summary, explain=causes.explain, recount=counts.recount, suffix=".cu"
@@ -28,7 +29,7 @@ EXERCISES = (
             "across. A thread is outside c if either its row or its column is.",
             "`int row = blockIdx.y * 32 + threadIdx.x;`, and `if (row >= m || col >= n) return;`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer turns a thread away only if its row and its column are both too large.",
             "row >= m || col >= n",
             "row >= m && col >= n",
@@ -46,7 +47,7 @@ EXERCISES = (
             "column. The blocks stay where they are.",
             "`int col = blockIdx.x * 32 + threadIdx.x;`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This is the starter's order, in which a warp goes down a column.",
             "threadIdx.y;\n  int col = blockIdx.x * 32 + threadIdx.x;",
             "threadIdx.x;\n  int col = blockIdx.x * 32 + threadIdx.y;",
@@ -67,7 +68,7 @@ EXERCISES = (
             "`partial[t] = i < n ? x[i] : 0;` with no `return`, then `__syncthreads();`, and "
             "another at the end of the loop, outside the `if`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer puts the second barrier inside the `if`.",
             "active];\n    }\n    __syncthreads();",
             "active];\n      __syncthreads();\n    }",
@@ -87,7 +88,7 @@ EXERCISES = (
             "`a_tile[y][x] = row < m && start + x < k ? a[row * k + start + x] : 0;`. The loop "
             "adds `a_tile[y][i] * b_tile[i][x]`, with a barrier before it and another after it.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer leaves out the second barrier. On a GPU it would often be right.",
             "    __syncthreads();  // everyone has finished with them\n",
             "",
@@ -107,7 +108,7 @@ EXERCISES = (
             "with 32.",
             "`__shared__ float tile[32][33];`",
         ),
-        example=Slip("This answer pads each row by four floats.", "[32][33]", "[32][36]"),
+        example=WrongAnswer("This answer pads each row by four floats.", "[32][33]", "[32][36]"),
     ),
     _rung(
         "register_tiles",
@@ -125,7 +126,7 @@ EXERCISES = (
             "`for (int r = 0; r < OWN; r++) a_values[r] = a_tile[y + 16 * r][i];`, the same for b, "
             "and two loops round `sums[r][s] += a_values[r] * b_values[s];`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer reads b from shared memory for every product.",
             "a_values[r] * b_values[s]",
             "a_values[r] * b_tile[i][x + 16 * s]",
@@ -143,7 +144,7 @@ EXERCISES = (
             "multiple of 4. The last of the four is in column `col + 3`.",
             "`if (col + 3 < cols && at % 4 == 0) return *(const float4*)&matrix[at];`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer sees that `col` is a multiple of 4, and forgets where the row starts.",
             "at % 4 == 0",
             "col % 4 == 0",
@@ -164,7 +165,7 @@ EXERCISES = (
             "`Share next = fetch((step + 1) * STEP);`, `multiply(buffers[step % 2]);`, "
             "`stash(next, buffers[(step + 1) % 2]);` and one barrier.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer has two buffers, but stashes as soon as it has fetched.",
             "    multiply(buffers[step % 2]);\n    stash(next, buffers[(step + 1) % 2]);\n",
             "    stash(next, buffers[(step + 1) % 2]);\n    multiply(buffers[step % 2]);\n",
@@ -181,7 +182,7 @@ EXERCISES = (
             "`sum += __half2float(a_tile[y][i]) * __half2float(b_tile[i][x]);`, and store "
             "`__float2half(sum)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer sums in fp32, but converts after the multiplication.",
             "__half2float(a_tile[y][i]) * __half2float(b_tile[i][x])",
             "__half2float(a_tile[y][i] * b_tile[i][x])",
@@ -201,7 +202,7 @@ EXERCISES = (
             "`load_matrix_sync(of_a[r], &tiles.a[y + 16 * r][i], A_STRIDE);`, and "
             "`mma_sync(sums[r][s], of_a[r], of_b[s], sums[r][s]);`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer loads a fragment of b afresh for every product.",
             "s++) mma_sync(sums[r][s], of_a[r], of_b[s], sums[r][s]);",
             "s++) {\n        load_matrix_sync(of_b[s], &tiles.b[i][x + 16 * s], B_STRIDE);\n"

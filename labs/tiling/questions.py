@@ -18,7 +18,7 @@ def loads_made(draw: Draw) -> Derivable:
         2 * m * n * k,
         f"Each of the {m} × {n} = {m * n:,} threads loads a row and a column, 2 × {k} elements. "
         f"That is {2 * m * n * k:,} loads, of only {k * (m + n):,} different numbers.",
-        slips=[
+        mistakes=[
             (k * (m + n), "That loads each element once, but threads do not share their loads."),
             (m * n * k, "That is the number of multiplications. Each has two operands."),
         ],
@@ -35,7 +35,7 @@ def sectors_fetched(draw: Draw) -> Derivable:
         f"The lanes are {stride} × 4 = {4 * stride} bytes apart, which is too close to skip a "
         f"sector. They span 32 × {4 * stride} = {128 * stride} bytes, or {4 * stride} sectors, and "
         f"use only 1/{stride} of what is fetched.",
-        slips=[
+        mistakes=[
             (4, "That is for neighbouring floats. The gaps between these are fetched too."),
             (32, "That is one for each lane, but lanes that fall in the same sector share it."),
             (128 * stride, "That is the span in bytes."),
@@ -55,7 +55,7 @@ def warp_additions(draw: Draw) -> Derivable:
         sum(warps),
         f"The rounds have {threads // 2}, {threads // 4}, ... and at last 1 active threads, which "
         f"lie in {' + '.join(map(str, warps))} = {sum(warps)} warps.",
-        slips=[
+        mistakes=[
             (threads - 1, "That counts each thread's additions. A warp does up to 32 at once."),
             (rounds * threads // 32, "A warp with no active lane skips the addition."),
             (threads // 32 - 1, "The last five rounds fill less than a warp, and still cost one."),
@@ -76,7 +76,7 @@ def tiled_loads(draw: Draw) -> Derivable:
         f"There are {m // 16} × {n // 16} = {blocks} blocks. Each takes {k // 16} steps, and loads "
         f"two tiles of 256 in each: {blocks} × {k // 16} × 512 = {loads:,}. With no tiles it would "
         f"be {16 * loads:,}.",
-        slips=[
+        mistakes=[
             (16 * loads, "That is with no tiles."),
             (k * (m + n), "That loads each element once, but blocks do not share their tiles."),
             (loads // 2, "Each step loads a tile of a and a tile of b."),
@@ -95,7 +95,7 @@ def passes_needed(draw: Draw) -> Derivable:
         f"Lane j asks bank {width} j mod 32, which comes back to 0 after {32 // passes} lanes. So "
         f"{32 // passes} banks have {passes} words each to deliver. In general it is the greatest "
         "common divisor of the stride and 32.",
-        slips=[
+        mistakes=[
             (1, "Padding is not enough in itself. Write down the banks of the first few lanes."),
             (32, "That is if all the lanes ask one bank, as they do when a row has 32 floats."),
             (32 // passes, "That is how many banks are asked. How many words has each to deliver?"),
@@ -113,7 +113,7 @@ def multiply_adds_per_load(draw: Draw) -> Derivable:
         answer,
         f"For each i it reads {rows} + {cols} = {rows + cols} values, and does {rows} × {cols} = "
         f"{rows * cols} multiply-adds: {show(answer, COUNT)} for each.",
-        slips=[
+        mistakes=[
             (rows * cols, "That is all the multiply-adds for one i. Divide by the values read."),
             (2 * answer, "That counts the multiplication and the addition apart."),
             (1 / answer, "That is the values for each multiply-add."),
@@ -131,7 +131,7 @@ def aligned_rows(draw: Draw) -> Derivable:
         rows // period,
         f"Row r starts {cols:,} r floats in, and 16 bytes are 4 floats. {cols:,} leaves {cols % 4} "
         f"when divided by 4, so one row in {period} is aligned: {rows // period:,} of them.",
-        slips=[
+        mistakes=[
             (rows, "Rows follow each other with no gap, and these are no multiple of 16 bytes."),
             (1, "The first is, and the pattern repeats."),
             (rows * math.gcd(cols, 16) // 16, "That is for 16 floats. A float has 4 bytes."),
@@ -151,7 +151,7 @@ def occupancy_reached(draw: Draw) -> Derivable:
         f"The registers allow ⌊65,536 / (256 × {registers})⌋ = {fits['registers']}, and the shared "
         f"memory ⌊228 / {kib}⌋ = {fits['shared memory']} blocks. So the SM holds "
         f"{min(fits.values())} × 8 warps, of a possible 64: {show(share, SHARE)}.",
-        slips=[
+        mistakes=[
             (1, "The SM has room for 64 warps only if their registers fit too."),
             (share / 8, "That divides blocks by warps. A block has 8 warps."),
         ],
@@ -187,7 +187,7 @@ def mma_calls(draw: Draw) -> Derivable:
         f"The tile is 8 × 8 fragments, and each takes {k:,} / 16 = {k // 16} products: "
         f"{calls:,} calls. With ordinary multiply-adds, the warps would issue "
         f"128 × 128 × {k:,} / 32 = {512 * k:,} instructions, 128 times as many.",
-        slips=[
+        mistakes=[
             (calls // 8, "That is one warp's share."),
             (calls * 32, "The 32 lanes of a warp make one call together."),
             (calls * 16, "Each call also covers 16 values along k."),

@@ -2,8 +2,9 @@
 
 import statistics
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
-from labs.timing import cases, drawings, judges, questions
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
+from labs.timing import cases, judges, questions
+from labs.timing.figures import drawings
 from labs.timing.judges import spans, us
 
 
@@ -40,7 +41,7 @@ EXERCISES = (
             "The GPU must be idle at both readings of the clock.",
             "Put `torch.cuda.synchronize()` above `start = ...`, and again below `fn(x)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer waits after the call, but not before it.",
             "    torch.cuda.synchronize()  # earlier work ends before the clock starts\n",
             "",
@@ -65,7 +66,7 @@ EXERCISES = (
             "summed up.",
             "`for _ in range(3): fn(x)` comes first, and `statistics.median` replaces the mean.",
         ),
-        example=Slip("This answer warms up, but keeps the mean.", "median", "mean"),
+        example=WrongAnswer("This answer warms up, but keeps the mean.", "median", "mean"),
     ),
     Exercise(
         name="fresh_inputs",
@@ -83,7 +84,7 @@ EXERCISES = (
             "`pool = [make_input() for _ in range(count)]`, and call number `i` takes "
             "`pool[i % count]`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer makes a new input just before each call.",
             "pool[i % count]",
             "make_input()",
@@ -105,7 +106,7 @@ EXERCISES = (
             "`flush(); start.record(); fn(x); end.record()`. After a synchronize, each sample is "
             "`start.elapsed_time(end) / 1000`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer synchronizes after the flush, to be safe.",
             "        start.record()\n",
             "        torch.cuda.synchronize()\n        start.record()\n",
@@ -127,7 +128,7 @@ EXERCISES = (
             "Inside `with torch.cuda.graph(graph):` goes the loop. Then return "
             "`(loop_time(fn, x, 32) - loop_time(fn, x, 16)) / 16`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer captures a graph, and times its very first replay.",
             "    graph.replay()  # the first replay also uploads the graph\n",
             "",
@@ -150,7 +151,9 @@ EXERCISES = (
             "Even rounds do `a = time_a()` and then `b = time_b()`; odd rounds do the same two "
             "lines the other way round. Both append `a / b`.",
         ),
-        example=Slip("This answer takes turns, but A always goes first.", "i % 2 == 0", "True"),
+        example=WrongAnswer(
+            "This answer takes turns, but A always goes first.", "i % 2 == 0", "True"
+        ),
     ),
     Exercise(
         name="verdict",
@@ -173,7 +176,7 @@ EXERCISES = (
             "`low, high = ordered[drop], ordered[-1 - drop]`. B is faster if `low > 1`, and A if "
             "`high < 1`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer drops nothing, so it wants every round to agree.",
             "ordered[drop], ordered[-1 - drop]",
             "ordered[0], ordered[-1]",

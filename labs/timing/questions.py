@@ -20,7 +20,7 @@ def stopwatch_reading(draw: Draw) -> Derivable:
         total * US,
         f"The launch happens while the GPU is still busy, so it adds nothing: {backlog} + {kernel} "
         f"+ 4 = {total} µs.",
-        slips=[
+        mistakes=[
             ((kernel + 10) * US, "Your kernel cannot start until the earlier work is done."),
             (kernel * US, "That is the kernel alone, but the wait covers the whole queue."),
             ((total + 6) * US, "The launch happens while the GPU is still busy with earlier work."),
@@ -39,7 +39,7 @@ def mean_time(draw: Draw) -> Derivable:
         mean * US,
         f"({first_ms * 1000:,} + 99 × {rest_us}) / 100 = {mean:,.0f} µs, which is "
         f"{mean / rest_us:.0f} times what a call really takes.",
-        slips=[
+        mistakes=[
             (rest_us * US, "That is the median. The mean counts the first call in full."),
             ((first_ms + 99 * rest_us) / 100 * US, "The first call is in ms, the others in µs."),
             (first_ms * 10 * US, "That is the first call's share alone. Add the other 99."),
@@ -56,7 +56,7 @@ def pool_size(draw: Draw) -> Derivable:
         COUNT,
         count,
         f"2 × {cache} / {size} = {2 * cache / size:.2f}, which rounds up to {count}.",
-        slips=[
+        mistakes=[
             (count - 1, "Round up: that many fall just short."),
             (math.ceil(cache / size), "That fills the cache once, not twice."),
         ],
@@ -93,7 +93,7 @@ def one_more_call(draw: Draw) -> Derivable:
         TIME,
         each * US,
         f"({long} − {short}) / 16 = {each} µs. The other {fixed} µs are paid once per replay.",
-        slips=[
+        mistakes=[
             (long / 32 * US, "That still has a share of the fixed cost in it."),
             (short / 16 * US, "That still has a share of the fixed cost in it."),
             (each / 2 * US, "The two graphs differ by 16 calls, not by 32."),
@@ -111,7 +111,7 @@ def false_gap(draw: Draw) -> Derivable:
         step * count * US,
         f"Each of B's measurements comes {count} places after the matching one of A's: {count} × "
         f"{step} = {step * count} µs, although the kernels are the same.",
-        slips=[
+        mistakes=[
             (0, "The kernels are the same, but all of B's turns come when the GPU is hotter."),
             (step * US, "That is the gap if they take turns, ABAB."),
             (step * (2 * count - 1) * US, "That is last minus first. Compare the two means."),
@@ -129,5 +129,5 @@ def clean_sweep(draw: Draw) -> Derivable:
         chance,
         f"A wins them all with chance 1/{2**rounds}, and so does B: 2/{2**rounds} = "
         f"{show(chance, SHARE)}.",
-        slips=[(chance / 2, "That is the chance for A alone. A sweep by B would fool you too.")],
+        mistakes=[(chance / 2, "That is the chance for A alone. A sweep by B would fool you too.")],
     )

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from labs.kit.exercise import Case, Exercise, Seen, Slip
+from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
 from labs.kit.kernel_traces import elements, programs, recount
 from labs.kit.quantities import BYTES, show
-from labs.triton_matmul import budgets, cases, drawings, judges, questions
+from labs.triton_matmul import budgets, cases, judges, questions
+from labs.triton_matmul.figures import drawings
 
 
 def _traffic(case: Case, seen: Seen) -> dict[str, str]:
@@ -57,7 +58,7 @@ EXERCISES = (
             "`rows = tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]`, and the grid's "
             'first number is `triton.cdiv(m, tile["BLOCK_M"])`.',
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer adds the id to `rows` without multiplying it.",
             "tl.program_id(0) * BLOCK_M",
             "tl.program_id(0)",
@@ -76,7 +77,7 @@ EXERCISES = (
             "`tl.load(a_ptr + rows * k + a_cols, (rows < m) & (a_cols < k), other=0.0)`. The "
             "store takes its mask third, after the value.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer leaves `rows < m` out of the first load. The store's mask discards those "
             "rows, so every value in `c` would be right.",
             "(rows < m) & (a_cols < k)",
@@ -95,7 +96,7 @@ EXERCISES = (
             "stride and the column index by its `_across` stride.",
             "`a_offsets = rows * a_down + a_cols * a_across`",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer mends `a` and `c`, and forgets `b`.",
             "b_rows * b_down + cols * b_across",
             "b_rows * n + cols",
@@ -115,7 +116,7 @@ EXERCISES = (
             "Make `acc` with `tl.float32` in the first place, and write "
             "`acc = acc.to(tl.float16)` after the loop.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer sums in fp32, but still throws the last conversion away.",
             "acc = acc.to(tl.float16)",
             "acc.to(tl.float16)",
@@ -137,7 +138,7 @@ EXERCISES = (
             "Halve one of BLOCK_M and BLOCK_N, keep 8 warps, and see how many stages of 48 KiB "
             "go into 227.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer keeps the 256×256 tile and drops to three stages, which do fit.",
             '"BLOCK_M": 128',
             '"BLOCK_M": 256',
@@ -160,7 +161,7 @@ EXERCISES = (
             "`[config for config in CONFIGS if shared_bytes(config) <= shared_limit]`, "
             '`key=["m", "n", "k"]` and `triton.cdiv(m, tile["BLOCK_M"])`.',
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer prunes and keys correctly, but leaves the grid sized for 128×128.",
             'triton.cdiv(m, tile["BLOCK_M"]), triton.cdiv(n, tile["BLOCK_N"])',
             "triton.cdiv(m, 128), triton.cdiv(n, 128)",
@@ -185,7 +186,7 @@ EXERCISES = (
             "With `height = min(GROUP, tiles_m - first_row)` and `within = index % (GROUP * "
             "tiles_n)`, the tile is `first_row + within % height, within // height`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer takes every band to be GROUP rows high.",
             "min(GROUP, tiles_m - first_row)",
             "GROUP",
@@ -211,7 +212,7 @@ EXERCISES = (
             "`bias = tl.load(bias_ptr + cols, cols < n, other=0.0)`, then "
             "`acc = gelu(acc + bias)`, and no second launch.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer does the two steps in the wrong order.",
             "gelu(acc + bias)",
             "gelu(acc) + bias",
@@ -231,7 +232,7 @@ EXERCISES = (
             "`b = b_desc.load([start, left])`, and "
             "`c_desc.store([top, left], acc.to(tl.float16))`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer gives the store a position in tiles.",
             "c_desc.store([top, left]",
             "c_desc.store([tile_m, left]",
@@ -252,7 +253,7 @@ EXERCISES = (
             "`for index in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), "
             "flatten=True):`, and `programs = min(tiles, sms)`.",
         ),
-        example=Slip(
+        example=WrongAnswer(
             "This answer forgets the loop's step.",
             "tiles_m * tiles_n, step, flatten",
             "tiles_m * tiles_n, flatten",

@@ -11,7 +11,7 @@ from labs.kit.kernel_traces import (
     accesses,
     language_slip,
     line_of,
-    mask_slip,
+    mask_mistake,
     programs,
     require_a_launch,
 )
@@ -336,8 +336,8 @@ def persistent(case: Case, seen: Seen) -> None:
 
 def explain(case: Case, failure: Failure) -> str | None:
     """Adds the likely cause to an out-of-bounds access, or to one of Triton's own errors."""
-    if slip := mask_slip(failure):
-        return f"{failure.message} {slip}"
+    if mistake := mask_mistake(failure):
+        return f"{failure.message} {mistake}"
     if "tensor" in failure.facts:
         return f"{failure.message} {_stray_cause(case, failure.facts['tensor'])}".strip()
     known = {

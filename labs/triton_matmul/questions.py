@@ -19,7 +19,7 @@ def elements_loaded(draw: Draw) -> Derivable:
         f"There are {m // 32} × {n // 16} = {count} programs. Each loads 32 rows of a and 16 "
         f"columns of b, (32 + 16) × {k} = {each:,} elements. "
         f"{count} × {each:,} = {count * each:,}.",
-        slips=[
+        mistakes=[
             (m * k + k * n, "That loads each element once, but programs do not share loads."),
             (2 * m * n * k, "That is with no tiles: a row and a column for every output."),
             (each, "That is one program. Count them all."),
@@ -38,7 +38,7 @@ def wasted_share(draw: Draw) -> Derivable:
         1 - m * n / covered,
         f"{rows} × {columns} tiles cover {covered:,} lanes, and c has {m} × {n} = {m * n:,}. "
         f"1 − {m * n:,} / {covered:,} = {show(1 - m * n / covered, SHARE)}.",
-        slips=[
+        mistakes=[
             (m * n / covered, "That is the share inside c."),
             (1 - m / (rows * 128), "That counts the spare rows alone. Columns overhang too."),
             (1 - n / (columns * 128), "That counts the spare columns alone. Rows overhang too."),
@@ -55,7 +55,7 @@ def element_offset(draw: Draw) -> Derivable:
         COUNT,
         i + j * k,
         f"`w` has strides ({k}, 1), so `b` has (1, {k}): {i} × 1 + {j} × {k} = {i + j * k}.",
-        slips=[
+        mistakes=[
             (i * n + j, "That would hold if `.T` had copied the data. It only swaps the strides."),
             (i * k + j, f"That is `w[{i}, {j}]`."),
             (i + j * n, f"A row of `w` has {k} elements, not {n}."),
@@ -73,7 +73,7 @@ def stalled_sum(draw: Draw) -> Derivable:
         stall,
         f"Eleven bits count exactly up to 2¹¹ = 2,048 steps. After {stall:,g}, the next "
         f"fp16 number is {stall + 2 * step:,g}, so adding {step:g} is a tie, and rounds back down.",
-        slips=[
+        mistakes=[
             (step * count, "That is the exact sum. Can fp16 hold every value on the way?"),
             (stall / 2, "That is for 10 bits. The leading 1 is not stored, but it counts."),
             (65504, "That is the largest fp16 number. The sum stops growing long before it."),
@@ -91,7 +91,7 @@ def shared_memory(draw: Draw) -> Derivable:
         tile.shared_bytes,
         f"One stage is {tile.m} × {tile.k} + {tile.k} × {tile.n} = {stage:,} elements. "
         f"{tile.stages} × {stage:,} × 2 bytes = {show(tile.shared_bytes, BYTES)}.",
-        slips=[
+        mistakes=[
             (tile.shared_bytes / 2, "That is half. Count both a and b, at 2 bytes an element."),
             (tile.shared_bytes * 2, "That is for 4-byte elements. Only the accumulator is fp32."),
             (stage * 2, "That is one stage."),
@@ -110,7 +110,7 @@ def configs_timed(draw: Draw) -> Derivable:
         COUNT,
         fit * lengths,
         f"Each new key benchmarks every config that is left: {lengths} × {fit} = {fit * lengths}.",
-        slips=[
+        mistakes=[
             (configs * lengths, "Pruned configs are never run."),
             (fit, "That is for one key, and each new m makes a new key."),
             (fit * 1000, "The winner is remembered for each key."),
@@ -131,7 +131,7 @@ def blocks_fetched(draw: Draw) -> Derivable:
         grouped,
         f"They need {group} strips of a and {group} of b, each {side} blocks long: "
         f"{2 * group} × {side} = {grouped}.",
-        slips=[
+        mistakes=[
             (2 * group, f"That many strips, yes. Each is {side} blocks long."),
             (group * side, "That is a alone. They need b too."),
             (2 * wave * side, "That is with no sharing at all."),
@@ -170,7 +170,7 @@ def zeros_filled(draw: Draw) -> Derivable:
         512 - real,
         f"The block has 32 × 16 = 512 elements, of which {m - top} rows × {k - start} columns = "
         f"{real} lie inside a. 512 − {real} = {512 - real}.",
-        slips=[
+        mistakes=[
             (real, "That many are real."),
             ((32 - m + top) * 16, "That counts the missing rows alone."),
             ((32 - m + top) * (16 - k + start), "An element is outside if its row or column is."),
@@ -189,7 +189,7 @@ def sms_busy(draw: Draw) -> Derivable:
         busy_share(count),
         f"{side // 128} × {side // 256} = {count} tiles take {waves} waves, which have room for "
         f"{waves * SMS}. {count} / {waves * SMS} = {show(busy_share(count), SHARE)}.",
-        slips=[
+        mistakes=[
             (1 - busy_share(count), "That is the share that is idle."),
             (count % SMS / SMS, "That is the last wave alone."),
             (1, "The last wave is not full, and takes as long as the others."),

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from labs.attention_masks import LAB, charts, flags, tables, tiles
+from labs.attention_masks import LAB, flags, tables, tiles
+from labs.attention_masks.figures import charts
 from labs.kit.measure.records import Series, shipped
 
 pytest.importorskip("triton")

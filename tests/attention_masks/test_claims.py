@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from labs.attention_masks import LAB, questions, tiles
-from labs.attention_masks.charts import timed_rows
-from labs.attention_masks.drawings import kept_and_visited
-from labs.attention_masks.facts import fitted_line, milliseconds
+from labs.attention_masks.figures.charts import timed_rows
+from labs.attention_masks.figures.drawings import kept_and_visited
+from labs.attention_masks.figures.facts import fitted_line, milliseconds
 from labs.attention_masks.tables import speed_ups
 from labs.kit.measure.operations import operations
 from labs.kit.measure.records import shipped

@@ -6,7 +6,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from labs.capstone import LAB, charts, drawings, planning, prediction, ranking
+from labs.capstone import LAB, planning, prediction, ranking
+from labs.capstone.figures import charts, drawings
 from labs.capstone.planning import Job, Plan
 from labs.capstone.questions import PARAMETERS
 from labs.capstone.sizes import LLAMA_70B

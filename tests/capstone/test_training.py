@@ -8,7 +8,8 @@ import torch
 
 pytest.importorskip("triton")
 
-from labs.capstone import LAB, charts, small_llama, timed_model, training
+from labs.capstone import LAB, small_llama, timed_model, training
+from labs.capstone.figures import charts
 from labs.capstone.solutions import documents
 from labs.kit.measure.backend import MisleadingBenchmark
 from labs.kit.measure.records import shipped

@@ -5,8 +5,8 @@ from statistics import correlation
 import pytest
 
 from labs.double_buffering import LAB
-from labs.double_buffering.charts import gigabytes_per_second
-from labs.double_buffering.facts import serial_turns
+from labs.double_buffering.figures.charts import gigabytes_per_second
+from labs.double_buffering.figures.facts import serial_turns
 from labs.kit.measure.records import shipped
 from labs.roofline import LAB as ROOFLINE
 from labs.roofline.readings import ceilings

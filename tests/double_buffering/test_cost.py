@@ -1,11 +1,12 @@
 import pytest
 
-from labs.double_buffering import LAB, cost, pictures, questions
+from labs.double_buffering import LAB, cost, questions
 from labs.double_buffering.cost import Pipeline, Step
+from labs.double_buffering.figures import pictures
 from labs.kit import checking
 from labs.kit.questions import Draw
 
-# Written out again, so that a slip in the lab's own copy cannot hide.
+# Written out again, so that a mistake in the lab's own copy cannot hide.
 PUBLISHED = [
     ((256, 1, 1), 102_958),
     ((256, 2, 1), 67_660),
@@ -62,7 +63,7 @@ def test_the_questions_pencil_sums_agree_with_the_simulation():
 def test_the_model_has_the_same_schedule_as_the_real_kernel(name, slots):
     exercise = LAB.exercise(name)
     case = checking.cases_of(exercise, 0)[-1]
-    (seen,) = checking.run_cases(LAB, exercise, LAB.solution(exercise), [case]).seen
+    (seen,) = checking.run_cases(LAB, exercise, LAB.solution(exercise), [case]).observed
     rows = case.inputs["rows"]
     modelled = cost.steps_of(Pipeline(256, *slots), 256 * len(case.inputs["x"]) // rows)
     assert list(pictures.steps_in(seen, rows * 512, 256, 90)) == list(modelled)

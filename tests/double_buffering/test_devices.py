@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import LAB, choosing, experiments, native
+from labs.double_buffering import LAB, choosing, native
+from labs.double_buffering.bench import experiments
 from labs.double_buffering.solutions import both_buffers, resident_weights
 from labs.kit import checking, machine, runtime, starting
 from labs.kit.child.outcome import Stop

@@ -11,7 +11,8 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import choosing, experiments, hopper, limits, native, scale_shift, tpu
+from labs.double_buffering import choosing, hopper, limits, native, scale_shift, tpu
+from labs.double_buffering.bench import experiments
 from labs.double_buffering.hopper import Plan
 from labs.kit.exercise import Mistake
 from labs.kit.measure.backend import MisleadingBenchmark

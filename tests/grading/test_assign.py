@@ -18,11 +18,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from labs.grading import assignment, autograding, chapters, handouts, uploads, wheel
-from labs.kit.desk import Desk
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
 from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
+from labs.kit.workspace import Workspace
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, submitted, write
 from tools.project import ROOT
@@ -190,7 +190,7 @@ def test_a_learner_works_through_a_handout_and_hands_it_in(handed_out):
 
 def test_another_edition_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(UsageError, match=r"made for edition 0\.0\.1\+abc"):
-        Desk(LAB, tmp_path / "work").setup(edition="0.0.1+abc")
+        Workspace(LAB, tmp_path / "work").setup(edition="0.0.1+abc")
     assert not (tmp_path / "work").exists()
 
 
@@ -226,13 +226,13 @@ def test_submit_includes_timings_downloads_in_colab_and_spares_other_files(
     )
     shutil.copytree(LAB.folder / "records", work.records)
     for _ in range(2):
-        Desk(LAB, work.root).submit(tmp_path / "a.json")
+        Workspace(LAB, work.root).submit(tmp_path / "a.json")
     assert downloads == [str(tmp_path / "a.json")] * 2
     assert len(json.loads((tmp_path / "a.json").read_text())["labs"]["timing"]["records"]) == 2
     with pytest.raises(UsageError, match="is not a submission"):
-        Desk(LAB, work.root).submit(work.file(FIRST))
+        Workspace(LAB, work.root).submit(work.file(FIRST))
     with pytest.raises(UsageError, match="There is no work"):
-        Desk(LAB, tmp_path / "nowhere").submit(tmp_path / "b.json")
+        Workspace(LAB, tmp_path / "nowhere").submit(tmp_path / "b.json")
 
 
 @pytest.mark.parametrize(

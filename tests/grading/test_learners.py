@@ -203,7 +203,7 @@ def test_a_zip_of_a_whole_clone_is_graded_on_the_learners_own_folder(tmp_path):
         "work/folder.json": '{"format": 1, "student": "ant"}',
         "work/timing/synchronize.py": WRONG,
         "work/timing (1)/synchronize.py": LAB.starter(FIRST),
-        "labs/kit/desk.py": "",
+        "labs/kit/workspace.py": "",
         "labs/timing/solutions/synchronize.py": RIGHT,
         "notes.txt": "hello",
         **{f".venv/{number}": "" for number in range(5001)},

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from labs.grading import uploads
 from labs.grading.chapters import chapter_file
 from labs.kit import quantities, starting
-from labs.kit.desk import Desk
 from labs.kit.errors import UsageError
 from labs.kit.identity import Identity
 from labs.kit.lab import all_labs, find_lab
 from labs.kit.workfolder import WorkFolder
+from labs.kit.workspace import Workspace
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, WRONG, submitted, write, zipped
 
@@ -29,13 +29,13 @@ from tests.grading.classroom import FIRST, RIGHT, WRONG, submitted, write, zippe
 def forms(tmp_path_factory):
     """One learner's work, as the files of a work folder, a submission and a saved notebook."""
     folder = tmp_path_factory.mktemp("learner")
-    desk = Desk(LAB, folder / "work")
+    workspace = Workspace(LAB, folder / "work")
     starting.start(WorkFolder(folder / "work", LAB), "Zoë 王", "spring")
-    desk.predict(FIRST.question_name, "1 ms")
-    desk.predict(FIRST.question_name, "704 µs")
+    workspace.predict(FIRST.question_name, "1 ms")
+    workspace.predict(FIRST.question_name, "704 µs")
     (folder / "work/timing/synchronize.py").write_text(RIGHT)
-    report = desk.check()
-    desk.submit(folder / "file.json")
+    report = workspace.check()
+    workspace.submit(folder / "file.json")
     notebook = json.loads(chapter_file(LAB).read_text())
     for cell in notebook["cells"]:
         text = "".join(cell["source"]).replace('STUDENT = ""', 'STUDENT = "Zoë 王"')

@@ -14,9 +14,9 @@ from types import ModuleType, SimpleNamespace
 import IPython
 
 from labs.kit import quantities
-from labs.kit.desk import Desk
 from labs.kit.errors import UsageError
 from labs.kit.identity import Identity
+from labs.kit.workspace import Workspace
 
 # What the kernel can see: the notebook as it is in the browser, as last saved, or nothing.
 KINDS = ("colab", "jupyter", "blind")
@@ -96,7 +96,7 @@ class FrontEnd:
             Path(first.split()[-1]).write_text(body.removesuffix("\n") + "\n")
             return
         if "lab.setup(" in source:  # its import is cached, and a new kernel's would not be
-            self.shell.user_ns.setdefault("lab", Desk(self.lab))
+            self.shell.user_ns.setdefault("lab", Workspace(self.lab))
             source = re.sub(r"from labs import \w+ as lab", "", source)
         exec(source, self.shell.user_ns)
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from labs import roofline, timing
-from labs.kit.desk import Desk
+from labs.kit.workspace import Workspace
 from labs.memory import LAB
 from tests.history.front_end import KINDS
 
@@ -72,7 +72,7 @@ class Learner:
         lab = self.chance.choice([timing.LAB, roofline.LAB])
         student, course = self.chance.choice([("", None), ("other", None), ("", "autumn")])
         self.front.shown = []  # its output goes to its own notebook
-        Desk(lab).setup(student, course)
+        Workspace(lab).setup(student, course)
 
     def hand_in(self):
         """Returns the total that was printed."""

@@ -9,10 +9,10 @@ import pytest
 from labs import timing
 from labs.grading import uploads
 from labs.kit import checking, starting, submission
-from labs.kit.desk import Desk
 from labs.kit.errors import UsageError
 from labs.kit.identity import Identity
 from labs.kit.workfolder import WorkFolder
+from labs.kit.workspace import Workspace
 from labs.memory import LAB
 from tests.history.front_end import KINDS
 
@@ -95,7 +95,7 @@ def test_a_chapter_does_not_inherit_an_assignments_seed(opened):
     front = opened("ana", "blind")
     first_day(front)
     for student in ("", "ana"):
-        Desk(timing.LAB).setup(student)
+        Workspace(timing.LAB).setup(student)
         assert WorkFolder(WORK.root, timing.LAB).identity() == Identity(student or None)
     assert WORK.identity() == Identity(*ANA)
 

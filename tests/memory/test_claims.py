@@ -5,8 +5,8 @@ import pytest
 from labs.kit.measure.records import shipped
 from labs.memory import LAB, footprint, parameters
 from labs.memory.architecture import Architecture
-from labs.memory.charts import error, largest, missed, modelled
-from labs.memory.drawings import LLAMA_8B
+from labs.memory.figures.charts import error, largest, missed, modelled
+from labs.memory.figures.drawings import LLAMA_8B
 from labs.memory.footprint import GIB, Plan
 
 RECORD = shipped(LAB.folder, "torch")

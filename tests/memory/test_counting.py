@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labs.memory import architecture, count_parameters, footprint, parameters
-from labs.memory.drawings import LLAMA_8B
+from labs.memory.figures.drawings import LLAMA_8B
 from labs.memory.footprint import GIB, Plan
 
 SIZES = ("num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads")

@@ -4,7 +4,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.pipeline import LAB, schedules
-from labs.pipeline.charts import measured_and_simulated
+from labs.pipeline.figures.charts import measured_and_simulated
 from labs.pipeline.simulation import idle_share, total_time
 
 RECORD = shipped(LAB.folder, "ranks")

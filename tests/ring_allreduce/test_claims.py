@@ -4,7 +4,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.ring_allreduce import LAB, costs, training
-from labs.ring_allreduce.charts import modelled_seconds
+from labs.ring_allreduce.figures.charts import modelled_seconds
 from labs.ring_allreduce.questions import balanced_batch, gain_from_overlap
 from labs.ring_allreduce.tables import fitted_link
 

@@ -4,7 +4,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.roofline import LAB
-from labs.roofline.charts import modelled_step
+from labs.roofline.figures.charts import modelled_step
 from labs.roofline.readings import ceilings, cost, share_of_roof
 
 RECORD = shipped(LAB.folder, "torch")

@@ -4,7 +4,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.tensor_parallel import LAB, costs
-from labs.tensor_parallel.charts import gains
+from labs.tensor_parallel.figures.charts import gains
 
 RECORD = shipped(LAB.folder, "ranks")
 

@@ -6,7 +6,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.tiling import LAB
-from labs.tiling.charts import FULL, bandwidth, by_shape, peer, rung, teraflops
+from labs.tiling.figures.charts import FULL, bandwidth, by_shape, peer, rung, teraflops
 from labs.tiling.launches import RUNGS
 
 LADDER, SWEEP = (shipped(LAB.folder, part) for part in ("ladder", "sweep"))

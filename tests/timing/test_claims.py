@@ -6,8 +6,15 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.timing import LAB
-from labs.timing.charts import METHODS, MIB, microseconds, ratio, terabytes_per_second, trace_spans
-from labs.timing.facts import facts
+from labs.timing.figures.charts import (
+    METHODS,
+    MIB,
+    microseconds,
+    ratio,
+    terabytes_per_second,
+    trace_spans,
+)
+from labs.timing.figures.facts import facts
 
 TORCH, JAX = shipped(LAB.folder, "torch"), shipped(LAB.folder, "jax")
 

@@ -4,8 +4,8 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.triton_matmul import LAB
-from labs.triton_matmul.charts import against_cublas, modelled_teraflops, teraflops
-from labs.triton_matmul.facts import UNALIGNED, facts
+from labs.triton_matmul.figures.charts import against_cublas, modelled_teraflops, teraflops
+from labs.triton_matmul.figures.facts import UNALIGNED, facts
 from labs.triton_matmul.tiles import Tile
 
 RECORD = shipped(LAB.folder, "triton")

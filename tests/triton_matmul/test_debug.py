@@ -1,9 +1,9 @@
 import pytest
 
-from labs.kit.desk import Desk
 from labs.kit.lab import find_lab
 from labs.kit.starting import start
 from labs.kit.workfolder import WorkFolder
+from labs.kit.workspace import Workspace
 
 
 @pytest.mark.parametrize("name", ["program_ids", "autotune"])
@@ -12,6 +12,6 @@ def test_debug_sums_up_each_launch(tmp_path, name):
     work, exercise = WorkFolder(tmp_path, lab), lab.exercise(name)
     start(work)
     work.file(exercise).write_text(lab.solution(exercise).replace("tl.dot(a,", "tl.dot(-a,"))
-    shown = str(Desk(lab, tmp_path).debug(name))
+    shown = str(Workspace(lab, tmp_path).debug(name))
     assert "A launch on a grid of (" in shown and "loads of `a`: blocks = " in shown
     assert "box" not in shown

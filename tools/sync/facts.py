@@ -21,7 +21,7 @@ SPAN = re.compile(r'<span data-fact="([^"]*)">[^<]*</span>')
 
 @cache
 def facts_of(lab: Lab) -> dict[str, str]:
-    return importlib.import_module(f"{lab.package}.facts").facts()
+    return importlib.import_module(f"{lab.package}.figures.facts").facts()
 
 
 @cache

@@ -10,7 +10,7 @@ from labs.kit.files import read_text, write_whole
 from labs.kit.lab import all_labs, find_lab
 from labs.kit.measure import records
 from labs.kit.measure.chart import Chart
-from labs.triton_matmul import charts
+from labs.triton_matmul.figures import charts
 from tools import checksums, own_notebooks
 from tools.project import ROOT, Repository, chapter, chapter_source
 from tools.sync import cells, facts, lab_lists, source

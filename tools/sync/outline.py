@@ -18,8 +18,8 @@ USAGE = {
 
 
 def figure_names(lab: Lab) -> list[str]:
-    measured = importlib.import_module(f"{lab.package}.charts").MEASURED
-    drawn = importlib.import_module(f"{lab.package}.drawings").DRAWN
+    measured = importlib.import_module(f"{lab.package}.figures.charts").MEASURED
+    drawn = importlib.import_module(f"{lab.package}.figures.drawings").DRAWN
     return [*measured, *drawn]
 
 

@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from labs.kit.child import wire
@@ -44,6 +44,7 @@ def run(
     filename: str,
     source: str,
     cases: list[dict[str, Any]],
+    libraries: Sequence[str] = (),
     on_device: bool = False,
 ) -> Outcome:
     """In a fresh child, load `source` and call `harness.function(module, **case)` on each case."""
@@ -53,6 +54,7 @@ def run(
         "filename": filename,
         "source": source,
         "cases": cases,
+        "libraries": list(libraries),
         "on_device": on_device,
         "seconds": factor * time_limit(),
         "memory_bytes": factor * MEMORY_BYTES,

@@ -59,6 +59,6 @@ class Failure:
 @dataclass(frozen=True)
 class Outcome:
     loaded: bool  # whether the file got as far as being imported
-    seen: list[dict[str, Any]]  # one for each case that finished
+    observed: list[Any]  # one for each case that finished
     failure: Failure | None
     output: str

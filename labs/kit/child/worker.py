@@ -38,7 +38,7 @@ def work(harness: ModuleType, request: dict[str, Any], file: Path, fds: dict[str
     try:
         if hasattr(harness, "prepare"):
             harness.prepare(request["on_device"])
-        answer = _load(file, getattr(harness, "LIBRARIES", {}).get(request["function"], ()))
+        answer = _load(file, request["libraries"])
         send("loaded", True)
         for inputs in request["cases"]:
             send("seen", getattr(harness, request["function"])(answer, **inputs))

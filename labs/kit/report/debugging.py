@@ -24,7 +24,7 @@ def debug(work: WorkFolder, exercise: Exercise) -> Output:
     recount = exercise.recount or (lambda case, seen: named(seen))
     sections = {
         f"Smallest failing case: {case.label}": named(case.inputs),
-        "Your code produced": recount(case, outcome.seen[0]) if outcome.seen else "",
+        "Your code produced": recount(case, outcome.observed[0]) if outcome.observed else "",
         "It printed": outcome.output.rstrip(),
     }
     if outcome.failure is not None:

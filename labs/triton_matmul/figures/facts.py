@@ -1,0 +1,58 @@
+"""Every measured number in the Triton chapter's prose, worked out from the book's record."""
+
+from statistics import geometric_mean
+
+from labs.kit.measure.records import shipped
+from labs.kit.measure.stats import compare
+from labs.kit.quantities import TIME, show
+from labs.triton_matmul import LAB
+from labs.triton_matmul.figures.charts import (
+    against_cublas,
+    bytes_per_second,
+    modelled_teraflops,
+    teraflops,
+)
+from labs.triton_matmul.tiles import Tile
+
+UNALIGNED = "4097×4095×4099"
+
+
+def facts() -> dict[str, str]:
+    record = shipped(LAB.folder, "triton")
+    ratios = {name: result.ratio for name, result in against_cublas(record, "shapes").items()}
+    usual = {name: ratio for name, ratio in ratios.items() if name != UNALIGNED}
+    worst = min(ratios, key=ratios.__getitem__)
+    fused = [record.one("fused", name=name) for name in ("torch", "ours")]
+    names = ("cuBLAS", "16×16×32", "128×256×64")
+    cublas, small, large = (record.one("tiles", name=name) for name in names)
+    rungs = {
+        f"{rung.split()[0].replace('.', '_')}_{side}": f"{result.ratio:.2f}×"
+        for side in (4096, 8192)
+        for rung, result in against_cublas(record, "ladder", by="rung", shape=[side] * 3).items()
+    }
+    stages = {f"stages_{each.name}": show(each.median, TIME) for each in record.select("stages")}
+    return (
+        rungs
+        | stages
+        | {
+            "gpu": record.label,
+            "cublas_time": show(cublas.median, TIME),
+            "cublas_tflops": f"{teraflops(cublas):.0f} TFLOP/s",
+            "copy_speed": f"{bytes_per_second(record) / 1e12:.2f} TB/s",
+            "balance": f"{teraflops(cublas) * 1e12 / bytes_per_second(record):.0f}",
+            "small_tile_share": f"{cublas.median / small.median:.0%}",
+            "large_tile_tflops": f"{teraflops(large):.0f} TFLOP/s",
+            "large_tile_model": f"{modelled_teraflops(record, Tile(128, 256, 64)):.0f} TFLOP/s",
+            "fused_torch": show(fused[0].median, TIME),
+            "fused_ours": show(fused[1].median, TIME),
+            "fused_ratio": f"{compare(fused[0].seconds, fused[1].seconds).ratio:.2f}×",
+            "shape_count": str(len(ratios)),
+            "mean_all": f"{geometric_mean(ratios.values()):.2f}×",
+            "mean_usual": f"{geometric_mean(usual.values()):.2f}×",
+            "unaligned": f"{ratios[UNALIGNED]:.1f}×",
+            "worst": f"{ratios[worst]:.2f}×",
+            "worst_shape": worst,
+            "at_3072": f"{ratios['3072³']:.2f}×",
+            "at_4096": f"{ratios['4096³']:.2f}×",
+        }
+    )
