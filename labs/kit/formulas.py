@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from labs.kit.exercise import Mistake
+from labs.kit.child.formula import Returned
+from labs.kit.exercise import Case, Mistake
 
 
 class Expected(NamedTuple):
@@ -30,3 +31,12 @@ def require(got: float, expected: Expected, of: str = "") -> None:
     known = (text for value, text in expected.mistakes if math.isclose(got, value, rel_tol=1e-8))
     said = f"You return {shown(got)}{of}, and it should be {shown(expected.value)}."
     raise Mistake(f"{said} {next(known, expected.otherwise)}".strip())
+
+
+def judge_number(case: Case, returned: Returned) -> None:
+    """A judge for cases whose `expected` is an `Expected`."""
+    require(returned["value"], case.expected)
+
+
+def count_returned(case: Case, returned: Returned) -> dict[str, str]:
+    return {"returned": shown(returned["value"])}

@@ -7,6 +7,10 @@ from numbers import Real
 
 from labs.kit.errors import UsageError
 
+KIB = 2**10
+MIB = 2**20
+GIB = 2**30
+
 LARGEST = 1e300  # anything more is as good as infinite, and would overflow a chart
 
 
@@ -115,11 +119,12 @@ def show(value: float, unit: Unit) -> str:
         return f"{figures(100 * value)}%"
     if unit is RATIO:
         return f"{figures(value)}×"
-    scales = {
-        BYTES: [("GiB", 2.0**30), ("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)],
+    scales: dict[Unit, list[tuple[str, float]]] = {
+        BYTES: [("GiB", GIB), ("MiB", MIB), ("KiB", KIB), ("B", 1)],
         TIME: [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)],
-    }[unit]
-    name, scale = next((step for step in scales if abs(value) >= step[1]), scales[-1])
+    }
+    fitting = [(name, scale) for name, scale in scales[unit] if abs(value) >= scale]
+    name, scale = fitting[0] if fitting else scales[unit][-1]
     return f"{figures(value / scale)} {name}"
 
 
