@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.attention_masks import tiles
-from labs.kit.attention_checks import random_qkv
+from labs.flash_attention.attention_checks import random_qkv
 from labs.kit.exercise import Case
 
 TILE = {"BLOCK_Q": 16, "BLOCK_K": 32}

@@ -4,9 +4,9 @@ from functools import partial
 
 from labs.attention_masks import cases, kernel_judges, mask_judges, questions
 from labs.attention_masks.figures import drawings
-from labs.kit.attention_checks import explain, traffic
+from labs.flash_attention.attention_checks import explain_attention, traffic
 from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
-from labs.kit.kernel_traces import accesses, recount
+from labs.kit.judging.kernel_traces import accesses, recount
 
 
 def _mask_size(case: Case, seen: Seen) -> dict[str, str]:
@@ -47,7 +47,7 @@ def _mask_traffic(case: Case, seen: Seen) -> dict[str, str]:
 
 
 _in_pytorch = partial(Exercise, has_kernel=False)
-_in_triton = partial(Exercise, explain=explain, recount=recount)
+_in_triton = partial(Exercise, explain=explain_attention, recount=recount)
 
 EXERCISES = (
     _in_triton(

@@ -4,17 +4,16 @@ import numpy as np
 
 from labs.attention_masks.cases import TILE
 from labs.attention_masks.tiles import EMPTY, PARTIAL
-from labs.kit.attention_checks import (
+from labs.flash_attention.attention_checks import (
     compare_attention,
-    explain,
+    explain_attention,
     kernels_output,
     qkv,
-    scores_of,
-    softmax,
 )
+from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, line_of
+from labs.kit.judging.kernel_traces import accesses, line_of
 
 ROWS, COLUMNS = TILE["BLOCK_Q"], TILE["BLOCK_K"]
 
@@ -51,7 +50,7 @@ def explain_strides(case: Case, failure: Failure) -> str | None:
             f"{failure.message} Keep the `expand`, and use the four strides that it "
             "gives: along an axis that repeats, the stride is 0."
         )
-    return explain(case, failure)
+    return explain_attention(case, failure)
 
 
 def _under(case: Case, mask: np.ndarray | bool) -> np.ndarray:
@@ -125,7 +124,7 @@ def explain_states(case: Case, failure: Failure) -> str | None:
             "An `if` can test only one number, and this is a block. To load one state, find this "
             "program's row from `tl.program_id(0)`, since `rows` is a block."
         )
-    return explain(case, failure)
+    return explain_attention(case, failure)
 
 
 def only_needed_tiles(case: Case, seen: Seen) -> str:

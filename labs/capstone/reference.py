@@ -4,7 +4,7 @@ import numpy as np
 
 from labs.capstone import small_llama
 from labs.capstone.small_llama import CONFIG, HEAD_SIZE, ROPE_THETA
-from labs.kit.attention_checks import softmax
+from labs.flash_attention.reference import softmax
 
 
 def logits(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from labs.kit.attention_checks import random_qkv, scores_of, softmax
+from labs.flash_attention.attention_checks import random_qkv
+from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.exercise import Case
 
 TILE = {"BLOCK_Q": 16, "BLOCK_K": 32}

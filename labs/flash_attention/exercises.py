@@ -3,10 +3,10 @@
 from functools import partial
 
 from labs.flash_attention import cases, costs, kernel_judges, questions, softmax_judges
+from labs.flash_attention.attention_checks import explain_attention, traffic
 from labs.flash_attention.figures import drawings
-from labs.kit.attention_checks import explain, traffic
 from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
-from labs.kit.kernel_traces import recount
+from labs.kit.judging.kernel_traces import recount
 
 
 def _largest_tensor(case: Case, seen: Seen) -> dict[str, str]:
@@ -37,7 +37,7 @@ def _against_naive(case: Case, seen: Seen) -> dict[str, str]:
 
 
 _in_pytorch = partial(Exercise, has_kernel=False, explain=softmax_judges.explain_maximum)
-_in_triton = partial(Exercise, counts=traffic, explain=explain, recount=recount)
+_in_triton = partial(Exercise, counts=traffic, explain=explain_attention, recount=recount)
 
 EXERCISES = (
     _in_pytorch(

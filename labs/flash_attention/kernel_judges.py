@@ -3,20 +3,19 @@
 import numpy as np
 
 from labs.flash_attention import costs
-from labs.kit.attention_checks import (
+from labs.flash_attention.attention_checks import (
     WEIGHT_ERROR,
-    Suspects,
     compare,
     compare_attention,
-    explain,
+    explain_attention,
     kernels_output,
     qkv,
-    scores_of,
-    softmax,
 )
+from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, elements, line_of, mask_mistake
+from labs.kit.judging.kernel_traces import accesses, elements, explain_mask, line_of
+from labs.kit.judging.wrong_outputs import WrongOutputs
 
 # What an answer may get wrong in the loop, and what to tell its author.
 MISTAKES = {
@@ -191,7 +190,7 @@ def backward(case: Case, seen: Seen) -> None:
         * (d_weights - delta),
         "`d_q` holds the last block alone. Add each to it.": d_scores * (np.arange(len(k)) >= last),
     }
-    suspects: Suspects = {text: each @ k * scale for text, each in mistaken.items()}
+    suspects: WrongOutputs = {text: each @ k * scale for text, each in mistaken.items()}
     # `out` is given in fp16, so delta is only as good as that.
     rounding = weights * (abs(d_weights) + abs(d_out * (weights @ v)).sum(1, keepdims=True))
     slack = WEIGHT_ERROR * scale * rounding @ abs(k)
@@ -199,9 +198,9 @@ def backward(case: Case, seen: Seen) -> None:
 
 
 def explain_heads(case: Case, failure: Failure) -> str | None:
-    if failure.facts.get("tensor") in ("k", "v") and not mask_mistake(failure):
+    if failure.facts.get("tensor") in ("k", "v") and not explain_mask(failure):
         return (
             f"{failure.message} It has only `kv_heads` heads. That is the number to multiply by, "
             "and the head that you add must be less than it."
         )
-    return explain(case, failure)
+    return explain_attention(case, failure)

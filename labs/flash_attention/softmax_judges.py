@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from labs.kit.attention_checks import compare, explain, qkv, scores_of, softmax
+from labs.flash_attention.attention_checks import compare, explain_attention, qkv
+from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 
@@ -21,7 +22,7 @@ def explain_maximum(case: Case, failure: Failure) -> str | None:
             f"{failure.message} Python's `max` and `if` make one choice for a whole tensor. "
             "`torch.maximum` takes the larger of each pair of entries."
         )
-    return explain(case, failure)
+    return explain_attention(case, failure)
 
 
 def chunks(case: Case, seen: Seen) -> None:

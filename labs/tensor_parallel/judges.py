@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from labs.kit.attention_checks import scores_of, softmax
+from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
 from labs.kit.rank_checks import compare, explain_ranks, is_close, only_these

@@ -1,7 +1,7 @@
 """What a right kernel may spend. Each raises Mistake, or says how the budget was met."""
 
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import accesses, elements, programs, writes
+from labs.kit.judging.kernel_traces import accesses, elements, programs, writes
 from labs.kit.quantities import BYTES, show
 from labs.triton_matmul.judges import launched_tile
 from labs.triton_matmul.tiles import Tile, cdiv, strips

@@ -3,7 +3,7 @@
 from functools import partial
 
 from labs.kit.exercise import Case, Exercise, Seen, WrongAnswer
-from labs.kit.kernel_traces import elements, programs, recount
+from labs.kit.judging.kernel_traces import elements, programs, recount
 from labs.kit.quantities import BYTES, show
 from labs.triton_matmul import budgets, cases, judges, questions
 from labs.triton_matmul.figures import drawings
@@ -152,6 +152,9 @@ EXERCISES = (
         judge=judges.autotune,
         budget=budgets.no_wasted_trials,
         counts=_configs_tried,
+        recount=lambda case, seen: recount(
+            case, {"launches": [each for call in seen["calls"] for each in call["launches"]]}
+        ),
         picture=None,
         hints=(
             "The tile is no longer known when you write the launch, so nothing in the launch may "

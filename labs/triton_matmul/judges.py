@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from labs.kit import kernel_traces
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake, Seen
-from labs.kit.kernel_traces import (
+from labs.kit.judging import kernel_traces
+from labs.kit.judging.advice import with_advice
+from labs.kit.judging.kernel_traces import (
     accesses,
-    language_slip,
+    explain_language,
+    explain_mask,
     line_of,
-    mask_mistake,
     programs,
     require_a_launch,
 )
@@ -336,8 +337,8 @@ def persistent(case: Case, seen: Seen) -> None:
 
 def explain(case: Case, failure: Failure) -> str | None:
     """Adds the likely cause to an out-of-bounds access, or to one of Triton's own errors."""
-    if mistake := mask_mistake(failure):
-        return f"{failure.message} {mistake}"
+    if explained := explain_mask(failure):
+        return explained
     if "tensor" in failure.facts:
         return f"{failure.message} {_stray_cause(case, failure.facts['tensor'])}".strip()
     known = {
@@ -359,9 +360,7 @@ def explain(case: Case, failure: Failure) -> str | None:
         "name 'sms' is not": _LAUNCHERS_OWN,
         "name 'programs' is not": _LAUNCHERS_OWN,
     }
-    advice = next((text for part, text in known.items() if part in failure.message), None)
-    advice = advice or language_slip(failure)
-    return advice and f"{failure.message} {advice}"
+    return with_advice(failure, known) or explain_language(failure)
 
 
 def _stray_cause(case: Case, name: str) -> str:

@@ -1,7 +1,7 @@
 """The tiles of a matmul, as its trace shows them."""
 
+from labs.kit.child.triton_observed import Access
 from labs.kit.exercise import Case, Seen
-from labs.kit.kernel_traces import Access
 
 Cell = tuple[int, int]
 

@@ -10,7 +10,7 @@ from labs.attention_masks import tiles
 from labs.attention_masks.cases import TILE
 from labs.attention_masks.tiles import EMPTY, FULL, PARTIAL
 from labs.kit.exercise import Case, Seen
-from labs.kit.kernel_traces import accesses
+from labs.kit.judging.kernel_traces import accesses
 from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import canvas, cell, label, rectangle
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case, Seen
-from labs.kit.kernel_traces import accesses, elements
+from labs.kit.judging.kernel_traces import accesses, elements
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import Box, arrow, canvas, cell, label, rectangle
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from labs.kernels.interpreter import Access, Launch, interpreting
+from labs.kit.child import triton_observed as observed
 from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import MODULE_NAME, learners_line
 
@@ -65,15 +66,12 @@ class _Layout:
 
 
 class Tracer:
-    """An observer for `interpreting`. `launches` is plain data for the parent.
-
-    Each launch has its grid, its integer arguments, the output as it left it, how often it wrote
-    each output element, and its accesses: tensor, kind, program, line, count and bounding box.
-    """
+    """An observer for `interpreting`. `launches` is plain data for the parent."""
 
     def __init__(self, arena: Arena, output: str) -> None:
-        self.launches: list[dict[str, Any]] = []
-        self._arena, self._output = arena, arena.tensors[output]
+        self.launches: list[observed.Launch] = []
+        self._arena = arena
+        self._output = arena.tensors[output]
         self._layouts = {name: _Layout.of(name, tensor) for name, tensor in arena.tensors.items()}
         self._scratch: list[_Layout] = []
 
@@ -90,10 +88,12 @@ class Tracer:
         ]
         self.launches.append(
             {
+                "grid": (),  # known only once it has finished
                 "options": {k: v for k, v in launch.arguments.items() if isinstance(v, int)},
                 "tuning": launch.tuning,
                 "writes": np.zeros(tuple(self._output.shape), np.int16),
                 "accesses": [],
+                "output": self._output.numpy(),
             }
         )
 
@@ -121,7 +121,8 @@ class Tracer:
         )
 
     def finished(self, grid: tuple[int, int, int]) -> None:
-        self.launches[-1] |= {"grid": grid, "output": self._output.numpy().copy()}
+        self.launches[-1]["grid"] = grid
+        self.launches[-1]["output"] = self._output.numpy().copy()
 
     def _layout_at(self, address: int, access: Access) -> _Layout:
         if (name := self._arena.owner(address)) is not None:
@@ -138,7 +139,7 @@ def trace(
     output: str,
     *arguments: Any,
     strides: dict[str, list[int]] | None = None,
-) -> tuple[list[dict[str, Any]], dict[str, torch.Tensor]]:
+) -> tuple[list[observed.Launch], dict[str, torch.Tensor]]:
     """Call `launcher(*arrays, *arguments)`. Returns its launches, and the tensors afterwards."""
     arena = Arena(slots=len(arrays))
     for name, values in arrays.items():
@@ -154,7 +155,9 @@ def _require_compilable(file: str) -> None:
     """The interpreter runs a kernel as Python, and so accepts what the compiler would not."""
     for function in ast.walk(ast.parse(Path(file).read_text(encoding="utf-8"))):
         decorators = getattr(function, "decorator_list", [])
-        for node in ast.walk(function) if "jit" in "".join(map(ast.unparse, decorators)) else ():
+        if not any("jit" in ast.unparse(decorator) for decorator in decorators):
+            continue
+        for node in ast.walk(function):
             if isinstance(node, ast.Continue | ast.Break):
                 word = ast.unparse(node)
                 raise Stop(

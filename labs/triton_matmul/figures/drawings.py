@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from labs.kit.exercise import Case, Seen
-from labs.kit.kernel_traces import programs
+from labs.kit.judging.kernel_traces import programs
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import canvas, label, rectangle
 from labs.triton_matmul.tiles import launch_order

@@ -1,0 +1,1 @@
+"""What judges share. All of it runs in the parent process."""

@@ -1,0 +1,94 @@
+"""Questions about the trace of a Triton kernel that a harness sends back."""
+
+import math
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from labs.kit.child.outcome import Failure
+from labs.kit.child.triton_observed import Access, Launch, Trace
+from labs.kit.exercise import Case, Mistake
+from labs.kit.judging.advice import with_advice
+from labs.kit.report.values import brief, named
+
+LANGUAGE_ADVICE = {
+    "must be a power of 2": "Every side of a block must be a power of two.",
+    "'tensor' object does not support item": "Triton cannot change part of a block. Make a "
+    "new one, with `tl.where(test, a, b)`.",
+}
+
+
+def accesses(trace: Trace, kind: str, *tensors: str) -> list[Access]:
+    """The loads or stores of these tensors, or of all, leaving out the autotuner's trials."""
+    return [
+        access
+        for launch in trace["launches"]
+        for access in launch["accesses"]
+        if not launch["tuning"] and access["kind"] == kind
+        if not tensors or access["tensor"] in tensors
+    ]
+
+
+def elements(trace: Trace, kind: str, *tensors: str) -> int:
+    return sum(access["count"] for access in accesses(trace, kind, *tensors))
+
+
+def line_of(trace: Trace, kind: str, tensor: str) -> int | None:
+    return next((access["line"] for access in accesses(trace, kind, tensor)), None)
+
+
+def writes(trace: Trace) -> np.ndarray:
+    """How often each element of the output was stored, over all launches."""
+    return np.sum([launch["writes"] for launch in trace["launches"]], axis=0)
+
+
+def programs(launch: Launch) -> int:
+    return math.prod(launch["grid"])
+
+
+def require_a_launch(trace: Trace) -> None:
+    if not trace["launches"]:
+        raise Mistake("No kernel of yours was launched. The work must be done by your Triton code.")
+
+
+def explain_language(failure: Failure) -> str | None:
+    """Adds advice to an error that any Triton kernel can meet."""
+    if "pointer<" in failure.message and "float32" in failure.message:
+        return f"{failure.message} An offset must be an integer. Divide with `//`, and not `/`."
+    return with_advice(failure, LANGUAGE_ADVICE)
+
+
+def explain_mask(failure: Failure) -> str | None:
+    """Two ways of writing a load's mask that look right, and let it go out of bounds."""
+    code = failure.facts.get("code", "")
+    if " and " in code:
+        return f"{failure.message} Join masks with `&`. The interpreter drops half of an `and`."
+    if re.search(r"<=? *\w+ *&", code):
+        return f"{failure.message} `&` binds tighter than `<`: put each comparison in parentheses."
+    return None
+
+
+def recount(case: Case, trace: Trace) -> str:
+    """For `debug()`: each launch, and then any array that the harness sent with them."""
+    lines = []
+    for launch in trace["launches"]:
+        if not launch["tuning"]:
+            lines += _describe(launch)
+    if not lines:
+        return "No kernel was launched."
+    arrays = {name: value for name, value in trace.items() if isinstance(value, np.ndarray)}
+    return "\n".join([*lines, named(arrays)]).strip()
+
+
+def _describe(launch: Launch) -> list[str]:
+    """Its loads and stores, summed by tensor."""
+    options = ", ".join(f"{name}={value}" for name, value in launch["options"].items())
+    lines = [f"A launch on a grid of {tuple(launch['grid'])}, with {options}"]
+    counts = defaultdict(list)
+    for access in launch["accesses"]:
+        counts[access["kind"], access["tensor"]].append(access["count"])
+    for (kind, tensor), sizes in counts.items():
+        lines.append(f"  {kind}s of `{tensor}`: blocks = {len(sizes):,}; elements = {sum(sizes):,}")
+    lines.append(f"It left this output: {brief(launch['output'])}")
+    return lines
