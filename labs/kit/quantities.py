@@ -24,7 +24,7 @@ class Unit:
 
 
 _DECIMAL = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12}
-_BINARY = {"kib": 2.0**10, "mib": 2.0**20, "gib": 2.0**30, "tib": 2.0**40}
+_BINARY = {"kib": KIB, "mib": MIB, "gib": GIB, "tib": 1024 * GIB}
 _SECONDS = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
 _PERCENT = {"%": 0.01, "percent": 0.01}
 
@@ -77,7 +77,8 @@ def _number(text: str, commas_group: bool) -> float:
     text = re.sub(r" ?[x*] ?10\^", "e", text)
     text = re.sub(r"[ _']", "", text)
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and not commas_group:
-        thousands, decimal = text.replace(",", ""), text.replace(",", ".")
+        thousands = text.replace(",", "")
+        decimal = text.replace(",", ".")
         raise UsageError(f"Does {text} mean {thousands} or {decimal}? Write it without the comma.")
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
         return float(text.replace(",", ""))

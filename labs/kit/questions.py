@@ -16,7 +16,8 @@ class Draw:
     """Picks the numbers in a question: the book's, or one learner's own."""
 
     def __init__(self, seed: str | None = None) -> None:
-        self._seed, self._drawn = seed, 0
+        self._seed = seed
+        self._drawn = 0
 
     def __call__(self, book: T, *others: T) -> T:
         if self._seed is None:
@@ -99,7 +100,8 @@ def mark_empirical(
     question: Empirical, value: float, records: Sequence[Record], typed: str = ""
 ) -> str:
     """The prediction beside the model and every measurement at hand."""
-    said, model = echo(typed, value, question.unit), show(question.model, question.unit)
+    said = echo(typed, value, question.unit)
+    model = show(question.model, question.unit)
     found = measurements(question, records)
     return f"You said {said}. Modelled: {model}. {question.working} {found}".strip()
 

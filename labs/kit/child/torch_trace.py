@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_observed import LargestTensor
 from labs.kit.child.worker import learners_line
 
 
@@ -17,7 +18,7 @@ class Watcher(TorchFunctionMode):
     def __init__(self, refused: Sequence[str] = ()) -> None:
         super().__init__()
         self._refused = refused
-        self.largest: dict[str, Any] = {"elements": 0, "shape": [], "line": None}
+        self.largest = LargestTensor(elements=0, shape=[], line=None)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -28,14 +29,19 @@ class Watcher(TorchFunctionMode):
         if any(part in name for part in self._refused):
             raise Stop(f"`{name}` is the library's answer to this exercise. Write your own.")
         result = func(*args, **(kwargs or {}))
-        for each in result if isinstance(result, tuple | list) else [result]:
-            if isinstance(each, torch.Tensor):
-                each = torch.func.debug_unwrap(each)  # under `vmap`, the whole batch
-                elements = each.untyped_storage().nbytes() // each.element_size()
-                if elements > self.largest["elements"]:
-                    shape, line = list(each.shape), learners_line()
-                    self.largest = {"elements": elements, "shape": shape, "line": line}
+        outputs = result if isinstance(result, tuple | list) else [result]
+        for output in outputs:
+            if isinstance(output, torch.Tensor):
+                self._note(output)
         return result
+
+    def _note(self, tensor: torch.Tensor) -> None:
+        tensor = torch.func.debug_unwrap(tensor)  # under `vmap`, the whole batch
+        elements = tensor.untyped_storage().nbytes() // tensor.element_size()
+        if elements > self.largest["elements"]:
+            self.largest = LargestTensor(
+                elements=elements, shape=list(tensor.shape), line=learners_line()
+            )
 
 
 def as_array(value: Any, name: str, shape: Sequence[int]) -> np.ndarray:
@@ -49,7 +55,9 @@ def as_array(value: Any, name: str, shape: Sequence[int]) -> np.ndarray:
     return value.detach().numpy()
 
 
-def as_arrays(values: Any, function: str, shapes: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+def as_arrays(
+    values: Any, function: str, shapes: Mapping[str, Sequence[int]]
+) -> dict[str, np.ndarray]:
     """The same for a function that returns several."""
     if not isinstance(values, tuple | list) or len(values) != len(shapes):
         raise Stop(f"`{function}` should return {len(shapes)} tensors: {', '.join(shapes)}.")
