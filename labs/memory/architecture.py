@@ -78,7 +78,8 @@ def _gpt2(config: Config) -> Architecture:
 
 
 def _llama_like(config: Config, family: str) -> Architecture:
-    width, heads = size(config, "hidden_size"), size(config, "num_attention_heads")
+    width = size(config, "hidden_size")
+    heads = size(config, "num_attention_heads")
     kv_heads = heads if "num_key_value_heads" in config else _DEFAULT_KV_HEADS.get(family, heads)
     biased = family in ("llama", "qwen3") and _flag(config, "attention_bias")
     is_mixture = family == "mixtral"

@@ -7,7 +7,6 @@ from labs.memory import formats, parameters
 from labs.memory.architecture import Architecture
 from labs.memory.formats import HEAD, Quantization
 
-GIB = 2**30
 Parts = dict[str, float]  # bytes, by what they hold
 
 
@@ -66,16 +65,10 @@ def saved_values(model: Architecture) -> int:
     return around_norms + attention + mlp
 
 
-def classic_activation_bytes(model: Architecture, batch: int, length: int) -> int:
-    """Korthikanti et al.'s count: a GPT layer in 16 bits, with dropout and the score matrix."""
-    dropout_masks = 2 * model.width
-    scores = 5 * model.heads * length  # the softmax, its dropout mask, and their product
-    return model.layers * batch * length * (2 * saved_values(model) + dropout_masks + scores)
-
-
 def training(model: Architecture, plan: Plan, stage: int = 0) -> Parts:
     """At the peak of a step, with the gradients already there, as when they are accumulated."""
-    part, tokens = parameters.tensor_slice(model, plan.tensor), plan.batch * plan.length
+    part = parameters.tensor_slice(model, plan.tensor)
+    tokens = plan.batch * plan.length
     layers = parameters.layers_in_stage(model, plan.pipeline, stage)
     kept = layers * (part.width if plan.recompute else saved_values(part))
     # The backward pass through one layer makes gradients as wide as its MLP, and its input's.
@@ -128,5 +121,6 @@ def quantized(model: Architecture, plan: Plan, stage: int = 0) -> tuple[int, flo
 
 
 def fullest_rank(model: Architecture, plan: Plan, train: bool) -> Parts:
-    stages = ((training if train else serving)(model, plan, at) for at in range(plan.pipeline))
+    on_stage = training if train else serving
+    stages = [on_stage(model, plan, stage) for stage in range(plan.pipeline)]
     return max(stages, key=lambda parts: sum(parts.values()))

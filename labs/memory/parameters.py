@@ -1,5 +1,6 @@
 """How many parameters a model has, how many a token uses, and how many one rank holds."""
 
+import math
 from dataclasses import replace
 
 from labs.kit.errors import UsageError
@@ -28,8 +29,10 @@ def on_rank(model: Architecture, tensor: int = 1, pipeline: int = 1, stage: int 
     if stage == 0:
         count += (part.vocabulary + part.positions) * part.width
     if stage == pipeline - 1:
+        count += _norm(part)
         # A tied matrix is needed at both ends of a pipeline, so there it is held twice.
-        count += _norm(part) + (0 if part.tied and pipeline == 1 else part.vocabulary * part.width)
+        if not part.tied or pipeline > 1:
+            count += part.vocabulary * part.width
     return count
 
 
@@ -45,7 +48,7 @@ def tensor_slice(model: Architecture, ranks: int) -> Architecture:
         heads=model.heads // ranks,
         kv_heads=max(model.kv_heads // ranks, 1),  # with more ranks than heads, they are copied
         mlp_width=model.mlp_width // ranks,
-        vocabulary=-(-model.vocabulary // ranks),
+        vocabulary=math.ceil(model.vocabulary / ranks),
     )
 
 
@@ -71,7 +74,8 @@ def _norm(model: Architecture) -> int:
 
 
 def _attention(model: Architecture) -> int:
-    queries, keys = model.heads * model.head_size, model.kv_heads * model.head_size
+    queries = model.heads * model.head_size
+    keys = model.kv_heads * model.head_size
     inward = _linear(model.width, queries + 2 * keys, model.qkv_bias)
     norms = 2 * model.head_size if model.head_norms else 0
     return inward + norms + _linear(queries, model.width, model.output_bias)

@@ -3,11 +3,12 @@
 import pytest
 
 from labs.kit.measure.records import shipped
+from labs.kit.quantities import GIB
 from labs.memory import LAB, footprint, parameters
 from labs.memory.architecture import Architecture
 from labs.memory.figures.charts import error, largest, missed, modelled
 from labs.memory.figures.drawings import LLAMA_8B
-from labs.memory.footprint import GIB, Plan
+from labs.memory.footprint import Plan
 
 RECORD = shipped(LAB.folder, "torch")
 

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labs.kit.quantities import GIB
 from labs.memory import architecture, count_parameters, footprint, parameters
 from labs.memory.figures.drawings import LLAMA_8B
-from labs.memory.footprint import GIB, Plan
+from labs.memory.footprint import Plan
 
 SIZES = ("num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads")
 SIZES += ("intermediate_size", "vocab_size")
@@ -96,12 +97,9 @@ def test_zero_gives_the_papers_figures():
 
 
 def test_activations_give_the_published_formula():
-    layers, s, b, h, a = 12, 1024, 3, 768, 12
+    """Korthikanti et al. count 34 bytes for each column, two of them for dropout masks."""
     model = architecture.read(GPT2)
-    assert footprint.classic_activation_bytes(model, b, s) == layers * s * b * h * (
-        34 + 5 * a * s / h
-    )
-    assert footprint.saved_values(model) == 16 * h
+    assert 2 * footprint.saved_values(model) == (34 - 2) * model.width
 
 
 @pytest.mark.parametrize(("tensor", "pipeline"), [(1, 7), (8, 1), (4, 3)])

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from labs.kit.errors import UsageError
-from labs.memory import architecture, count_parameters, footprint, precision
+from labs.kit.quantities import GIB
+from labs.memory import architecture, count_parameters, footprint
 from labs.memory.__main__ import main
-from labs.memory.footprint import GIB, Plan
+from labs.memory.calculator import precision
+from labs.memory.footprint import Plan
 from tests.memory.test_counting import GPT2, LLAMA_70B, MIXTRAL, SIZES
 
 MISTRAL = dict(zip(SIZES, (32, 4096, 32, 8, 14336, 32000), strict=True))

@@ -9,4 +9,4 @@ def torch_part(quick: bool) -> Run:
     return experiments.run(quick)
 
 
-PARTS = {"torch": Part(torch_part, needs=("torch",), timed_code=("memory/small_gpt.py",))}
+PARTS = {"torch": Part(torch_part, needs=("torch",), timed_code=("memory/bench/small_gpt.py",))}

@@ -14,22 +14,37 @@ from labs.kit.measure.backend import Backend, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.records import Series
 from labs.memory import architecture
-from labs.memory.small_gpt import SmallGPT
+from labs.memory.architecture import Config
+from labs.memory.bench.small_gpt import SmallGPT
 
 PHASES = ("forward", "backward", "update")
 HOW = "the second of two steps with fused Adam in fp32, under the profiler"
+# GPT-2's smallest, which at these batches still fits a T4.
+GPT2: Config = {
+    "model_type": "gpt2",
+    "n_layer": 12,
+    "n_embd": 768,
+    "n_head": 12,
+    "vocab_size": 50257,
+    "n_positions": 1024,
+}
+TOY: Config = {
+    "model_type": "gpt2",
+    "n_layer": 8,
+    "n_embd": 256,
+    "n_head": 4,
+    "vocab_size": 4096,
+    "n_positions": 256,
+}
 
 
 def run(quick: bool) -> Run:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    # On a GPU it is GPT-2's smallest, which at these batches still fits a T4.
-    layers, width, words, length = (
-        (8, 256, 4096, 256) if device.type == "cpu" else (12, 768, 50257, 1024)
-    )
-    config = {"model_type": "gpt2", "n_layer": layers, "n_embd": width, "n_head": width // 64}
-    config |= {"vocab_size": words, "n_positions": length}
+    config = TOY if device.type == "cpu" else GPT2
+    length = config["n_positions"]
     result = Run(backend_for((torch.empty(0, device=device),)))
-    steps = [(batch, again) for again in (False, True) for batch in ((1,) if quick else (1, 2, 4))]
+    batches = (1,) if quick else (1, 2, 4)
+    steps = [(batch, recompute) for recompute in (False, True) for batch in batches]
     for batch, recompute in progress(steps, "steps"):
         settings = {"config": config, "batch": batch, "length": length, "recompute": recompute}
         seconds, trace = _two_steps(result.backend, device, **settings)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart, panels, provenance, stacked
 from labs.kit.measure.records import Record, Series
+from labs.kit.quantities import MIB
 from labs.memory import architecture, footprint
 from labs.memory.figures.drawings import LOOKS
 from labs.memory.footprint import Parts, Plan
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MIB = 2**20
 
 
 def modelled(step: Series) -> Parts:
@@ -65,15 +64,16 @@ def one_step(runs: list[Record]) -> Chart:
     )
 
 
+def _name(step: Series) -> str:
+    name = f"batch {step.settings['batch']}"
+    return f"{name}, recomputing" if step.settings["recompute"] else name
+
+
 def peaks(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
             steps = record.select("step")
-            names = [
-                f"batch {step.settings['batch']}{', recomputing' * step.settings['recompute']}"
-                for step in steps
-            ]
-            stacked(axes, dict(zip(names, map(modelled, steps), strict=True)), LOOKS, MIB)
+            stacked(axes, {_name(step): modelled(step) for step in steps}, LOOKS, MIB)
             measured = [step.settings["peak_bytes"] / MIB for step in steps]
             axes.plot(measured, range(len(steps)), "D", color=INK, ms=5, label="measured")
             for row, step in enumerate(steps):

@@ -1,15 +1,14 @@
-"""The memory chapter's modelled figures, and pictures of a learner's own run."""
+"""The memory chapter's modelled figures."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.exercise import Case, Seen
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade, stacked
+from labs.kit.quantities import GIB
 from labs.memory import footprint
 from labs.memory.architecture import Architecture
-from labs.memory.cases import in_use
-from labs.memory.footprint import GIB, Parts, Plan
+from labs.memory.footprint import Parts, Plan
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,52 +83,6 @@ def lifetimes() -> Chart:
         "How long each layer's input must be kept. At the dashed line, all four are alive.",
         "Four bars form a pyramid: the first layer's input is made first and is needed last.",
         2.1,
-        draw,
-    )
-
-
-def learners_peak(case: Case, seen: Seen) -> Chart:
-    steps = case.inputs["steps"]
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        axes.bar([step["makes"] for step in steps], in_use(steps), **shade(BLUE))
-        axes.axhline(seen["value"], color=ORANGE, ls="--")
-        axes.tick_params("x", labelrotation=30)
-        axes.set(ylabel="bytes in use", xlabel="the tensor being made")
-
-    return Chart(
-        "Counted",
-        "The bytes in use during each step. The dashed line is what this code returned.",
-        "Bars that rise and fall with each step, and a line at the returned value.",
-        2.4,
-        draw,
-    )
-
-
-def learners_activations(case: Case, seen: Seen) -> Chart:
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        for kind, marker, colour in (("forward", "^", BLUE), ("backward", "v", ORANGE)):
-            calls = [
-                (at, alive) for at, (call, _, alive) in enumerate(seen["calls"]) if call == kind
-            ]
-            axes.plot(
-                [at for at, _ in calls],
-                [n for _, n in calls],
-                marker,
-                ms=4,
-                color=colour,
-                label=kind,
-            )
-        axes.set(xlabel="call number", ylabel="activations alive", ylim=(0, None))
-        figure.legend(loc="outside upper center", ncols=2)
-
-    return Chart(
-        "Counted",
-        "How many activations this code held at each call of a layer.",
-        "The count of live activations, call by call. Recomputing gives it a row of small teeth.",
-        2.4,
         draw,
     )
 

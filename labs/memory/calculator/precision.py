@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from labs.kit.errors import UsageError
-from labs.memory import quantization
 from labs.memory.architecture import Architecture, Config
+from labs.memory.calculator import quantization
 from labs.memory.footprint import Plan
 
 DTYPE_BYTES = {

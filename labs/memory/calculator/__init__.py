@@ -1,0 +1,1 @@
+"""What `python -m labs.memory` needs besides the chapter's own formulas."""

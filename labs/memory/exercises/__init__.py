@@ -1,0 +1,1 @@
+"""Ways to count bytes: one exercise to a file."""
