@@ -12,9 +12,7 @@ from tools.project import ROOT
 def build_wheel(out: Path) -> Path:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder)
-        shutil.copytree(
-            ROOT / "labs", source / "labs", ignore=shutil.ignore_patterns("__pycache__")
-        )
+        shutil.copytree(ROOT / "labs", source / "labs")
         (source / "chapters").mkdir()
         for notebook in ROOT.glob("chapters/*.ipynb"):
             shutil.copy(notebook, source / "chapters")

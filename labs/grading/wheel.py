@@ -1,18 +1,21 @@
 """Pack the running copy of the course as a wheel, so that learners get exactly this edition."""
 
-import base64
-import hashlib
 import io
 import json
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import tomllib
 import zipfile
 from collections.abc import Iterable
 from importlib import metadata
+from pathlib import Path
 
 from labs import __version__
 from labs.grading.chapters import untouched
-from labs.kit.edition import edition, package_files
+from labs.kit.edition import edition, package_files, shipped_bytes
 from labs.kit.errors import UsageError
 from labs.kit.lab import PACKAGE_FOLDER, all_labs
 
@@ -37,22 +40,28 @@ def filename() -> str:
 
 def build() -> bytes:
     """Build tools need the source tree, and an instructor may have only the installed package."""
-    files = {
-        path.relative_to(PACKAGE_FOLDER.parent).as_posix(): path.read_bytes().replace(
-            b"\r\n", b"\n"
-        )
-        for path in package_files()
-    }
+    root = PACKAGE_FOLDER.parent
+    files = {path.relative_to(root).as_posix(): shipped_bytes(path) for path in package_files()}
     stem = f"{DISTRIBUTION}-{__version__}"
     for lab in all_labs():
         name = f"{stem}.data/data/share/predict-then-measure/{lab.chapter_name}"
         files[name] = json.dumps(untouched(lab)).encode()
     files |= {f"{stem}.dist-info/{name}": text.encode() for name, text in _about().items()}
-    record = [f"{name},sha256={_digest(data)},{len(data)}" for name, data in files.items()]
-    files[f"{stem}.dist-info/RECORD"] = "\n".join(
-        [*record, f"{stem}.dist-info/RECORD,,\n"]
-    ).encode()
-    return zipped(files.items())
+    return _packed(files)
+
+
+def _packed(files: dict[str, bytes]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        unpacked = Path(folder, "unpacked")
+        for name, data in files.items():
+            (unpacked / name).parent.mkdir(parents=True, exist_ok=True)
+            (unpacked / name).write_bytes(data)
+        command = [sys.executable, "-P", "-m", "wheel", "pack", str(unpacked), "--dest-dir", folder]
+        undated = os.environ | {"SOURCE_DATE_EPOCH": "0"}  # the same files give the same bytes
+        done = subprocess.run(command, env=undated, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise UsageError(f"The course could not be packed as a wheel: {done.stderr.strip()}")
+        return Path(folder, filename()).read_bytes()
 
 
 def _about() -> dict[str, str]:
@@ -78,7 +87,3 @@ def _with_todays_dependencies(about: str) -> str:
     kept = re.sub(r"\nRequires-Dist: (?!.*extra ==).*", "", headers)
     needs = "".join(f"\nRequires-Dist: {each}" for each in project["dependencies"])
     return f"{kept}{needs}\n\n{description}"
-
-
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

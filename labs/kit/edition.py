@@ -1,5 +1,6 @@
 """Which copy of the course this is. The version number alone misses a fork's changes."""
 
+import fnmatch
 import hashlib
 from functools import cache
 from pathlib import Path
@@ -8,15 +9,23 @@ from labs import __version__
 from labs.kit.errors import UsageError
 from labs.kit.lab import PACKAGE_FOLDER
 
-SHIPPED = (".py", ".json", ".cu", ".h", ".cpp", ".sh", ".css", ".html", ".typed")
+# Every other file is shipped, of whatever kind. pyproject.toml leaves out the same.
+LEFT_OUT = (".*", "__pycache__", "*~")
 
 
 def package_files() -> list[Path]:
-    return sorted(
-        path
-        for path in PACKAGE_FOLDER.rglob("*")
-        if path.suffix in SHIPPED and ".ipynb_checkpoints" not in path.parts
-    )
+    return sorted(path for path in PACKAGE_FOLDER.rglob("*") if _is_shipped(path))
+
+
+def _is_shipped(path: Path) -> bool:
+    parts = path.relative_to(PACKAGE_FOLDER).parts
+    return path.is_file() and not any(fnmatch.filter(parts, pattern) for pattern in LEFT_OUT)
+
+
+def shipped_bytes(path: Path) -> bytes:
+    """Without the line ends that git gives text on Windows. As for git, a NUL means binary."""
+    data = path.read_bytes()
+    return data if b"\0" in data else data.replace(b"\r\n", b"\n")
 
 
 @cache
@@ -26,7 +35,7 @@ def edition() -> str:
     for path in package_files():
         name = path.relative_to(PACKAGE_FOLDER)
         if not {"records", "grading"} & set(name.parts):
-            digest.update(f"{name.as_posix()}\0{path.read_text(encoding='utf-8')}\0".encode())
+            digest.update(b"%s\0%s\0" % (name.as_posix().encode(), shipped_bytes(path)))
     return f"{__version__}+{digest.hexdigest()[:10]}"
 
 

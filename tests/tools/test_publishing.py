@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 
 import nbformat
 import pytest
@@ -68,6 +69,29 @@ def test_an_error_in_one_chapter_stops_every_file_from_being_written(fork):
     assert (fork / CONFIG.name).read_text() == CONFIG.read_text()
 
 
+def test_both_wheels_ship_a_new_kind_of_file_whole_and_no_litter(fork, tmp_path):
+    new = {"labs/tiling/kernel.ptx": b"ret;\n", "labs/tiling/v1.0/table": b"\0\xff\r\n"}
+    litter = ("labs/.DS_Store", "labs/cli.py~", "labs/tiling/.ipynb_checkpoints/a.py")
+    for name, data in (new | dict.fromkeys(litter, b"")).items():
+        (fork / name).parent.mkdir(exist_ok=True)
+        (fork / name).write_bytes(data)
+    run(sys.executable, "-m", "compileall", "-q", "labs/kit", cwd=fork)
+    built = run(sys.executable, "-m", "tools.build_wheel", cwd=fork).strip()
+    (fork / "set.toml").write_text('title = "A"\ncourse = "a"\n[labs.memory]\n')
+    run(sys.executable, "-m", "labs", "assign", "set.toml", "--out", tmp_path / "set", cwd=fork)
+    (assigned,) = tmp_path.glob("set/*.whl")
+    run(sys.executable, "-m", "wheel", "unpack", assigned, cwd=tmp_path)  # which checks RECORD
+
+    def package(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            return {n: archive.read(n) for n in archive.namelist() if n.startswith("labs/")}
+
+    shipped = package(assigned)
+    assert shipped == package(built)
+    assert new.items() <= shipped.items()
+    assert not [name for name in shipped if name in litter or name.endswith(".pyc")]
+
+
 def test_a_chapter_offers_the_wheel_until_there_is_an_address():
     without = links("chapters/01_timing", "x.whl", Repository("", "main"))
     assert "downloads/x.whl" in without and "http" not in without
@@ -75,8 +99,9 @@ def test_a_chapter_offers_the_wheel_until_there_is_an_address():
     assert colab in links("chapters/01_timing", "x.whl", Repository(URL, "main"))
 
 
-def test_installed_from_a_git_url_it_starts_checks_and_benchmarks(fork, tmp_path):
+def test_installed_from_a_git_url_it_starts_checks_and_benchmarks(fork, tmp_path, monkeypatch):
     pytest.importorskip("triton")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "copy"]):
         run(*git, *step, cwd=fork)
