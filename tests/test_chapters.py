@@ -108,4 +108,5 @@ def test_the_workflows_run_every_target_that_ci_does():
     words = " ".join(re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text())).split()
     targets = [word for word in words if not word.startswith("-")]
     workflow = yaml.safe_load((ROOT / ".github/workflows/tests.yml").read_text())
-    assert workflow["jobs"]["check"]["strategy"]["matrix"]["target"] == targets
+    # `make test` runs the linters.
+    assert {"lint", *workflow["jobs"]["check"]["strategy"]["matrix"]["target"]} >= set(targets)

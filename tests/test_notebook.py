@@ -11,6 +11,8 @@ from labs.kit.workfolder import WorkFolder
 from labs.timing import LAB
 from tools.project import chapter
 
+POINTS = sum(exercise.max_points for exercise in LAB.exercises)
+
 
 def run_all(notebook, folder):
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
@@ -25,7 +27,7 @@ def test_the_notebook_alone_holds_the_work(tmp_path, monkeypatch):
         cell for cell in notebook.cells if cell.metadata.get("generated") in wanted
     ] + notebook.cells[-1:]
     untouched = run_all(notebook, tmp_path)
-    assert "0 of 16 points. Next: predict" in untouched
+    assert f"0 of {POINTS} points. Next: predict" in untouched
 
     for cell in notebook.cells:
         magic = cell.source.partition("\n")[0]
@@ -35,7 +37,7 @@ def test_the_notebook_alone_holds_the_work(tmp_path, monkeypatch):
         if magic.endswith("warm_up.py"):
             cell.source = f"{magic}\nimport os\nos.abort()\n"
     first = run_all(notebook, tmp_path)
-    assert "2 of 16 points" in first and "line 3 of the cell:  os.abort()" in first
+    assert f"2 of {POINTS} points" in first and "line 3 of the cell:  os.abort()" in first
 
     shutil.rmtree(tmp_path / "work")
     assert run_all(notebook, tmp_path) == first
@@ -45,7 +47,7 @@ def test_the_notebook_alone_holds_the_work(tmp_path, monkeypatch):
     second_day = nbformat.v4.new_notebook(cells=[notebook.cells[0], notebook.cells[-1]])
     shutil.rmtree(tmp_path / "work")
     blind = run_all(second_day, tmp_path)
-    assert "0 of 16 points" in blind and "in an earlier runtime" in blind
+    assert f"0 of {POINTS} points" in blind and "in an earlier runtime" in blind
     nbformat.write(notebook, tmp_path / "mine.ipynb")
     (upload,) = uploads.find(tmp_path / "mine.ipynb")
     assert upload.works[0].attempts["synchronize"].claimed == 2

@@ -11,10 +11,11 @@ from typing import Annotated
 import typer
 
 from labs.kit.errors import run_command, unknown
+from labs.kit.machine import PACKAGES
 from tools.colab_check import find_python
 from tools.project import ROOT
 
-VERSIONS = {"oldest": "0.7.2", "newest": "0.12.2"}
+VERSIONS = {"oldest": PACKAGES["jax"][0].removeprefix("jax>="), "newest": "0.12.2"}
 TESTS = ("tests/double_buffering/test_checks.py", "tests/double_buffering/test_kernels.py")
 
 

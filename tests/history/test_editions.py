@@ -16,6 +16,8 @@ from labs.kit.workfolder import WorkFolder
 from labs.memory import LAB
 from tests.grading.classroom import gradebook
 
+ALL_BUT_ONE = str(sum(exercise.max_points for exercise in LAB.exercises) - 1)
+
 
 @pytest.fixture
 def uploads(tmp_path):
@@ -37,7 +39,7 @@ def test_a_right_prediction_keeps_its_point_and_both_editions_are_named(uploads,
     environment = os.environ | {"PYTHONPATH": str(corrected.parent)}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     book = gradebook(tmp_path / "graded")
-    assert (book["ana"]["total"], book["bob"]["total"]) == ("15", "14")
+    assert (book["ana"]["total"], book["bob"]["total"]) == ("15", ALL_BUT_ONE)
     assert edition() in done.stdout and editions.FORMAT_1_EDITION in done.stdout
     flags = book["ana"]["notes"] + book["bob"]["notes"]
     assert f"done in edition {edition()} and is graded in 0." in flags
@@ -48,4 +50,4 @@ def test_in_the_same_edition_claiming_that_a_prediction_was_right_earns_nothing(
     file = uploads / "bob.json"
     file.write_text(file.read_text().replace('"right": false', '"right": true'))
     run.grade(uploads, tmp_path / "graded", run.Options(sandbox=False))
-    assert gradebook(tmp_path / "graded")["bob"]["total"] == "14"
+    assert gradebook(tmp_path / "graded")["bob"]["total"] == ALL_BUT_ONE

@@ -9,6 +9,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,16 @@ import pytest
 from labs.grading import run, uploads
 from labs.kit import checking, machine, restoring, saved_notebook, starting, submission
 from labs.kit.identity import Identity
-from labs.kit.lab import all_labs, find_lab
+from labs.kit.lab import find_lab
 from labs.kit.measure import records
 from labs.kit.workfolder import WorkFolder
 from tests.grading.classroom import gradebook
 
-SUPPORTED = [lab for lab in all_labs() if machine.is_supported(lab)]
+# What each exercise earned when it was stored. Labs and exercises may have been added since.
+POINTS = json.loads(
+    zipfile.Path(Path(__file__).with_name("every-lab-1.zip"), "points.json").read_bytes()
+)
+SUPPORTED = [lab for lab in map(find_lab, POINTS) if machine.is_supported(lab)]
 
 
 def unpacked(name, folder):
@@ -44,7 +49,7 @@ def test_receipts_restore_the_same_folder(stored, name):
     restoring.restore_history(restored, notebook_at(stored / "checked.ipynb"))
     restoring.restore_work(restored, notebook_at(stored / "checked.ipynb"))
     assert restored.identity() == work.identity() == Identity("sample-17", "autumn")
-    for exercise in work.lab.exercises:
+    for exercise in map(work.lab.exercise, POINTS[name]):
         assert restored.source(exercise) == work.source(exercise)
         assert restored.events(exercise) == work.events(exercise) != []
 
@@ -52,7 +57,7 @@ def test_receipts_restore_the_same_folder(stored, name):
 @pytest.mark.parametrize("lab", SUPPORTED, ids=lambda lab: lab.name)
 def test_every_form_of_every_lab_opens_whole_and_earns_what_it_did(lab, tmp_path):
     folder = unpacked("every-lab-1", tmp_path)
-    points = json.loads((folder / "points.json").read_text())[lab.name]
+    points = POINTS[lab.name]
     forms = [
         work
         for name in ("work", "sample-23.json", lab.chapter_name)
@@ -66,7 +71,7 @@ def test_every_form_of_every_lab_opens_whole_and_earns_what_it_did(lab, tmp_path
 
     work = WorkFolder(folder / "work", lab)
     starting.start(work)
-    assert len(work.events(lab.exercises[0], "hint")) == 1
+    assert len(work.events(lab.exercise(next(iter(points))), "hint")) == 1
     results = [checking.check(work, lab.exercise(name)) for name in points]
     assert [result.points for result in results] == list(points.values())
     assert results[0].first_prediction != results[0].latest_prediction
@@ -87,7 +92,7 @@ def test_an_id_or_seed_that_another_lab_changed_is_recovered(stored, student, co
     settings = {"format": 1, "student": student, "course": course}
     (stored / "work/folder.json").write_text(json.dumps(settings))
     _, said = submission.write(stored / "work", stored / "again.json")
-    assert "timing: 16 of the lab's 16 points" in said
+    assert "timing: 16 of the lab's" in said
     for name in ("work", "again.json"):
         (upload,) = uploads.find(stored / name)
         assert upload.works[0].identity == Identity("sample-17", "autumn")
