@@ -8,14 +8,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from labs.kit.child.formula import formula
 from labs.kit.child.outcome import Stop
 from labs.kit.child.torch_trace import Watcher, as_array
 from labs.kit.child.worker import as_number, defined
+from labs.kit.quantities import GIB, MIB
+from labs.roofline.observed import Kernel, LayersRun, Measurement, SgdStep, TimedCall, TwoNumbers
 from labs.roofline.traffic import Traffic
 
-Seen = dict[str, Any]
-LAUNCH_SECONDS, CACHE_BYTES, CACHE_SPEEDUP, FP32_SLOWDOWN = 5e-6, 50 * 2**20, 2, 15
-LARGEST_KERNEL_BYTES = 8 * 2**30
+__all__ = ["all_layers", "ceilings", "formula", "sgd_step", "two_numbers"]  # what a `Call` may name
+
+# The simulated GPU
+LAUNCH_SECONDS = 5e-6
+CACHE_BYTES = 50 * MIB
+CACHE_SPEEDUP = 2
+FP32_SLOWDOWN = 15
+LARGEST_KERNEL_BYTES = 8 * GIB
 
 
 def preload() -> None:
@@ -24,29 +32,19 @@ def preload() -> None:
     (x @ x + x).clone()
 
 
-def _numbers(answer: ModuleType, function: str, count: int, *arguments: Any) -> list[float]:
-    result = defined(answer, function)(*arguments)
-    if count > 1 and not (isinstance(result, tuple | list) and len(result) == count):
-        raise Stop(f"`{function}` must return {count} numbers, and it returned {result!r:.60}.")
-    return [as_number(each, function) for each in (result if count > 1 else [result])]
+def two_numbers(answer: ModuleType, function: str, **inputs: Any) -> TwoNumbers:
+    """As `formula`, for a function that returns a pair."""
+    result = defined(answer, function)(*inputs.values())
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise Stop(f"`{function}` must return 2 numbers, and it returned {result!r:.60}.")
+    return {"values": [as_number(each, function) for each in result]}
 
 
-def _formula(function: str, count: int = 1) -> Callable[..., Seen]:
-    return lambda answer, **inputs: {"values": _numbers(answer, function, count, *inputs.values())}
-
-
-counting = _formula("matmul_cost", 2)
-roof = _formula("least_seconds")
-attention = _formula("attention_cost", 2)
-training = _formula("training_days")
-decoding = _formula("tokens_per_second")
-
-
-def ceilings(answer: ModuleType, bandwidth: float, peak: float) -> Seen:
+def ceilings(answer: ModuleType, bandwidth: float, peak: float) -> Measurement:
     """On a simulated GPU. Its tensors are on torch's `meta` device, which holds only shapes."""
-    timed = []
+    timed: list[TimedCall] = []
 
-    def kernel_seconds(kernel: dict[str, Any]) -> float:
+    def kernel_seconds(kernel: Kernel) -> float:
         moved = kernel["read"] + kernel["written"]
         if set(kernel["devices"]) - {"meta"}:
             raise Stop("This tensor is on the CPU. Make it with `device=device`.", kernel["line"])
@@ -64,22 +62,25 @@ def ceilings(answer: ModuleType, bandwidth: float, peak: float) -> Seen:
             fn()
         if not traffic.kernels:
             raise Stop("The timed function launches no kernel. A view moves no data.")
-        timed.append(
-            {"kernels": traffic.kernels, "seconds": sum(map(kernel_seconds, traffic.kernels))}
-        )
-        return timed[-1]["seconds"]
+        total = sum(kernel_seconds(kernel) for kernel in traffic.kernels)
+        timed.append({"kernels": traffic.kernels, "seconds": total})
+        return total
 
-    return {"values": _numbers(answer, "ceilings", 2, seconds, "meta"), "timed": timed}
+    returned = two_numbers(answer, "ceilings", seconds=seconds, device="meta")
+    return {"values": returned["values"], "timed": timed}
 
 
-def fusion(answer: ModuleType, lr: float, momentum: float, **arrays: np.ndarray) -> Seen:
-    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+def sgd_step(
+    answer: ModuleType, w: np.ndarray, v: np.ndarray, grad: np.ndarray, lr: float, momentum: float
+) -> SgdStep:
+    tensors = [torch.tensor(array) for array in (w, v, grad)]
     with Watcher(refused=["sgd"]), Traffic() as traffic:
-        defined(answer, "step")(*tensors.values(), lr, momentum)
-    return {name: x.numpy() for name, x in tensors.items()} | {"kernels": traffic.kernels}
+        defined(answer, "step")(*tensors, lr, momentum)
+    w, v, grad = (tensor.numpy() for tensor in tensors)
+    return {"w": w, "v": v, "grad": grad, "kernels": traffic.kernels}
 
 
-def launches(answer: ModuleType, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> Seen:
+def all_layers(answer: ModuleType, x: np.ndarray, w: np.ndarray, bias: np.ndarray) -> LayersRun:
     tensors = [torch.tensor(array) for array in (x, w, bias)]
     with Watcher(), Traffic() as traffic:
         y = defined(answer, "all_layers")(*tensors)
@@ -88,13 +89,15 @@ def launches(answer: ModuleType, x: np.ndarray, w: np.ndarray, bias: np.ndarray)
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
+    if exercise != "ceilings":
+        return {"summary": "This exercise is not run on a device."}
     if not torch.cuda.is_available():
         raise Stop("There is an NVIDIA driver, but this build of torch cannot use it.")
 
     def seconds(fn: Callable[[], Any]) -> float:
         return statistics.median(_between_events(fn) for _ in range(7))
 
-    bandwidth, peak = _numbers(answer, "ceilings", 2, seconds, "cuda")
+    bandwidth, peak = two_numbers(answer, "ceilings", seconds=seconds, device="cuda")["values"]
     return {
         "summary": f"On {torch.cuda.get_device_name()}, your function measures "
         f"{bandwidth / 1e12:.2f} TB/s and {peak / 1e12:.0f} TFLOP/s."
@@ -102,7 +105,8 @@ def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
 
 
 def _between_events(fn: Callable[[], Any]) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start = torch.cuda.Event(enable_timing=True)
+    end = torch.cuda.Event(enable_timing=True)
     fn()  # keeps the GPU busy while the timed call is launched
     start.record()
     fn()

@@ -10,6 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from labs.kit.child.worker import learners_line
+from labs.roofline.observed import Kernel
 
 _NO_KERNEL = ("empty", "new_empty", "_unsafe_view", "detach", "lift_fresh")
 _OVERWRITES = ("copy_", "fill_", "zero_")  # these do not read their first argument
@@ -19,7 +20,7 @@ _MATMULS = ("mm", "bmm", "addmm", "baddbmm")
 class Traffic(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
-        self.kernels: list[dict[str, Any]] = []
+        self.kernels: list[Kernel] = []
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -27,13 +28,16 @@ class Traffic(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        result, name = func(*args, **kwargs), func.overloadpacket.__name__
+        result = func(*args, **kwargs)
+        name = func.overloadpacket.__name__
         if func.is_view or name.startswith(_NO_KERNEL):
             return result
         operands = list(_tensors([args, [x for key, x in kwargs.items() if key != "out"]]))
         # An operator on lists, such as `_foreach_add_`, writes its first and returns None.
         written = list(_tensors(args[0] if result is None else result))
-        read = {id(x): x for x in operands[name in _OVERWRITES or name.endswith("_like") :]}
+        ignores_first = name in _OVERWRITES or name.endswith("_like")
+        inputs = operands[1:] if ignores_first else operands
+        read = {id(x): x for x in inputs}  # `x * x` reads it once
         flops = 2 * result.numel() * operands[-1].shape[-2] if name in _MATMULS else 0
         tensors = [*read.values(), *written]
         self.kernels.append(

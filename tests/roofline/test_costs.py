@@ -7,7 +7,8 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from labs.roofline import costs, decoder
+from labs.roofline import costs
+from labs.roofline.bench import decoder
 from labs.roofline.chips import DATASHEETS
 from labs.roofline.solutions.training import training_days
 from labs.roofline.traffic import Traffic

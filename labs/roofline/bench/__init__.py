@@ -13,6 +13,10 @@ PARTS = {
     "torch": Part(
         torch_part,
         needs=("torch",),
-        timed_code=("roofline/decoder.py", "roofline/s*s/fusion.py", "roofline/s*s/launches.py"),
+        timed_code=(
+            "roofline/bench/decoder.py",
+            "roofline/s*s/fusion.py",
+            "roofline/s*s/launches.py",
+        ),
     )
 }

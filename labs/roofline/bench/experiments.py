@@ -12,7 +12,8 @@ from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, MisleadingBenchmark, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.records import Series
-from labs.roofline import costs, decoder
+from labs.roofline import costs
+from labs.roofline.bench import decoder
 from labs.roofline.costs import Cost
 from labs.roofline.solutions import fusion, launches
 from labs.roofline.starters import fusion as unfused
@@ -40,8 +41,10 @@ def run(quick: bool) -> Run:
     if torch.cuda.is_available():
         like = torch.zeros(1, device="cuda", dtype=torch.float16)
         setting = Setting(like, 2**28, 8192, 5 if quick else 20)
+    elif quick:
+        setting = Setting(torch.zeros(1), 2**22, 512, 2)
     else:
-        setting = Setting(torch.zeros(1), *((2**22, 512, 2) if quick else (2**25, 2048, 5)))
+        setting = Setting(torch.zeros(1), 2**25, 2048, 5)
     result = Run(backend_for((setting.like,)), extras={"dtype": str(setting.like.dtype)})
     for experiment in progress([_ceilings, _kernels, _fusion, _launches, _decoding], "roofline"):
         result.series += experiment(setting)
@@ -65,14 +68,17 @@ def _ceilings(setting: Setting) -> Iterator[Series]:
 
 
 def _kernels(setting: Setting) -> Iterator[Series]:
-    n, side, size = setting.elements, setting.side, setting.like.element_size()
+    n = setting.elements
+    side = setting.side
+    size = setting.like.element_size()
     yield setting.time(
         "roof", "x + y", lambda x, y, z: torch.add(x, y, out=z), [(n,)] * 3, costs.add(n, size)
     )
     shapes: Shapes = [(n // 4096, 4096)]
     yield setting.time("roof", "sum", lambda x: x.sum(1), shapes, costs.total(n, size))
     for rows in (1, 16, 128, side):
-        shapes, cost = [(rows, side), (side, side)], costs.matmul(rows, side, side, size)
+        shapes = [(rows, side), (side, side)]
+        cost = costs.matmul(rows, side, side, size)
         yield setting.time("roof", f"matmul, m = {rows}", torch.matmul, shapes, cost)
     small = costs.matmul(256, 256, 256, size)
     yield setting.time("roof", "matmul, 256³", torch.matmul, [(256, 256)] * 2, small)
@@ -119,11 +125,14 @@ def _launches(setting: Setting) -> Iterator[Series]:
 
 
 def _decoding(setting: Setting) -> Iterator[Series]:
-    sizes, largest, context = decoder.TOY, 64, 256
+    sizes = decoder.TOY
+    largest = 64
+    context = 256
     if setting.like.is_cuda:
         torch.cuda.empty_cache()
         is_large = torch.cuda.mem_get_info()[0] > 60e9
-        sizes, largest = (decoder.LLAMA_8B, 256) if is_large else (decoder.LLAMA_1B, 64)
+        sizes = decoder.LLAMA_8B if is_large else decoder.LLAMA_1B
+        largest = 256 if is_large else 64
         context = 1024
     model = decoder.Decoder(sizes, largest, context, setting.like)
     about = {"parameters": model.parameters, "cache_bytes": model.cache_bytes, "context": context}

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Where each name goes, from its dot, so that neighbours do not collide.
+_ABOVE = (0, 7, "center")
+_BELOW_RIGHT = (6, -9, "left")
 _LABELS = {
     "matmul, 256³": (0, -14, "center"),
-    "x + y": (6, -9, "left"),
+    "x + y": _BELOW_RIGHT,
     "sum": (-6, 3, "right"),
     "prefill": (0, -14, "center"),
 }
@@ -35,11 +37,10 @@ def two_ceilings(runs: list[Record]) -> Chart:
         for (left, right), record in zip(
             figure.subplots(len(runs), 2, squeeze=False), runs, strict=True
         ):
-            copies, matmuls = record.select("copy", method="device clock"), record.select("matmul")
-            moved, sides = (
-                [cost(s).moved for s in copies],
-                [s.settings["shapes"][0][0] for s in matmuls],
-            )
+            copies = record.select("copy", method="device clock")
+            matmuls = record.select("matmul")
+            moved = [cost(s).moved for s in copies]
+            sides = [s.settings["shapes"][0][0] for s in matmuls]
             left.plot(
                 moved, [cost(s).moved / s.median / 1e9 for s in copies], "o-", color=BLUE, ms=4
             )
@@ -80,7 +81,8 @@ def two_ceilings(runs: list[Record]) -> Chart:
 def roof(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
-            chip, xs = ceilings(record), [0.05, ceilings(record).balance, 20000]
+            chip = ceilings(record)
+            xs = [0.05, ceilings(record).balance, 20000]
             axes.plot(
                 xs, [min(chip.peak, x * chip.bandwidth) / 1e12 for x in xs], color=INK, lw=1.2
             )
@@ -90,9 +92,8 @@ def roof(runs: list[Record]) -> Chart:
                 axes.plot(
                     *spot, "s" if is_matmul else "o", color=ORANGE if is_matmul else BLUE, ms=5
                 )
-                across, up, align = _LABELS.get(series.name, (6, -9, "left"))
-                if is_matmul and spot[0] > 150:
-                    across, up, align = 0, 7, "center"
+                is_crowded = is_matmul and spot[0] > 150
+                across, up, align = _ABOVE if is_crowded else _LABELS.get(series.name, _BELOW_RIGHT)
                 name = series.name.removeprefix("matmul, ")
                 axes.annotate(
                     name, spot, (across, up), textcoords="offset points", ha=align, size=9
@@ -146,9 +147,10 @@ def corner(runs: list[Record]) -> Chart:
 
 
 def modelled_step(record: Record, series: Series, with_cache: bool = True) -> float:
-    batch, parameters, size = (series.settings[key] for key in ("batch", "parameters", "size"))
-    cache = series.settings["cache_bytes"] * with_cache
-    return costs.decode_seconds(batch, parameters, cache, ceilings(record), size)
+    step = series.settings
+    cache = step["cache_bytes"] if with_cache else 0
+    chip = ceilings(record)
+    return costs.decode_seconds(step["batch"], step["parameters"], cache, chip, step["size"])
 
 
 def decode(runs: list[Record]) -> Chart:

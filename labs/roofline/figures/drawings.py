@@ -1,11 +1,10 @@
-"""The roofline chapter's drawn figures, and the picture of a learner's kernels."""
+"""The roofline chapter's drawn figures."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.exercise import Case, Seen
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, logarithmic, shade
+from labs.kit.measure.chart import BLUE, GREEN, INK, ORANGE, Chart, logarithmic, shade
 from labs.kit.measure.sketch import Box, arrow, canvas, cell, label, rectangle
 from labs.roofline.chips import DATASHEETS
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 FRAME: dict[str, Any] = {"facecolor": "none", "edgecolor": INK, "linewidth": 1}
 
 
-def _part(axes: Axes, box: Box, text: str, colour: str, size: float = 9) -> None:
+def labelled_box(axes: Axes, box: Box, text: str, colour: str, size: float = 9) -> None:
     rectangle(axes, box, **shade(colour))
     label(axes, box, text, size)
 
@@ -33,20 +32,20 @@ def gpu() -> Chart:
         label(axes, cell(0, 0, 1.1, 14), "one SM", 10)
         for quarter in range(4):
             left = 0.3 + 3.4 * quarter
-            _part(axes, cell(1.1, left, 1.3, 3.2), "tensor core", ORANGE, 8.5)
-            _part(axes, cell(2.6, left, 1.3, 3.2), "32 lanes:\none warp", ORANGE, 8)
-            _part(axes, cell(4.1, left, 1.3, 3.2), "registers", GREEN, 8.5)
-        _part(axes, cell(5.7, 0.3, 1.4, 13.4), "shared memory and L1 cache: 256 KiB", GREEN)
+            labelled_box(axes, cell(1.1, left, 1.3, 3.2), "tensor core", ORANGE, 8.5)
+            labelled_box(axes, cell(2.6, left, 1.3, 3.2), "32 lanes:\none warp", ORANGE, 8)
+            labelled_box(axes, cell(4.1, left, 1.3, 3.2), "registers", GREEN, 8.5)
+        labelled_box(axes, cell(5.7, 0.3, 1.4, 13.4), "shared memory and L1 cache: 256 KiB", GREEN)
         for left in (14.5, 16.5, 21.5):
             rectangle(axes, cell(0, left, 7.4, 1.5), **FRAME)
             label(axes, cell(0, left, 7.4, 1.5), "SM")
             _both_ways(axes, 7.4, 8.5, left + 0.75)
         label(axes, cell(0, 18, 7.4, 3.5), "· · ·\n132 in all")
         _both_ways(axes, 7.4, 8.5, 7)
-        _part(axes, cell(8.5, 0, 1.3, 23), "L2 cache: 50 MiB", GREEN, 10)
+        labelled_box(axes, cell(8.5, 0, 1.3, 23), "L2 cache: 50 MiB", GREEN, 10)
         _both_ways(axes, 9.8, 11.3, 11.5)
         axes.text(12.2, 10.55, "3.35 TB/s", va="center", size=10)
-        _part(axes, cell(11.3, 0, 1.7, 23), "HBM: 80 GB, where tensors live", BLUE, 10)
+        labelled_box(axes, cell(11.3, 0, 1.7, 23), "HBM: 80 GB, where tensors live", BLUE, 10)
 
     return Chart(
         "Drawn",
@@ -64,12 +63,12 @@ def tpu() -> Chart:
         rectangle(axes, cell(0, 0, 6.2, 23), **FRAME)
         label(axes, cell(0, 0, 1.1, 23), "one core", 10)
         for unit in range(4):
-            _part(axes, cell(1.1, 0.3 + 3.9 * unit, 3, 3.7), "matrix unit\n128×128", ORANGE)
-        _part(axes, cell(1.1, 15.9, 3, 6.8), "vector unit\n8×128 lanes", ORANGE)
-        _part(axes, cell(4.4, 0.3, 1.5, 22.4), "VMEM: 128 MiB", GREEN, 10)
+            labelled_box(axes, cell(1.1, 0.3 + 3.9 * unit, 3, 3.7), "matrix unit\n128×128", ORANGE)
+        labelled_box(axes, cell(1.1, 15.9, 3, 6.8), "vector unit\n8×128 lanes", ORANGE)
+        labelled_box(axes, cell(4.4, 0.3, 1.5, 22.4), "VMEM: 128 MiB", GREEN, 10)
         _both_ways(axes, 5.9, 7.8, 11.5)
         axes.text(12.2, 7, "819 GB/s", va="center", size=10)
-        _part(axes, cell(7.8, 0, 1.7, 23), "HBM: 16 GB, where tensors live", BLUE, 10)
+        labelled_box(axes, cell(7.8, 0, 1.7, 23), "HBM: 16 GB, where tensors live", BLUE, 10)
 
     return Chart(
         "Drawn",
@@ -113,7 +112,9 @@ def backward() -> Chart:
         "backward,\nto the input": ("dy", "Wᵀ", "dx"),
         "backward,\nto the weights": ("xᵀ", "dy", "dW"),
     }
-    tokens, inputs, outputs = 1.3, 2.2, 3.0
+    tokens = 1.3
+    inputs = 2.2
+    outputs = 3.0
     sides = [(tokens, inputs, outputs), (tokens, outputs, inputs), (inputs, tokens, outputs)]
 
     def draw(figure: Figure) -> None:
@@ -127,7 +128,7 @@ def backward() -> Chart:
                 zip(names, (m, k, m), (k, n, n), strict=True)
             ):
                 box = cell(middle - height / 2, 2.5 + 4.6 * at - width / 2, height, width)
-                _part(axes, box, name, ORANGE if "W" in name else BLUE, 10)
+                labelled_box(axes, box, name, ORANGE if "W" in name else BLUE, 10)
             for across, sign in ((4.8, "×"), (9.4, "=")):
                 axes.text(across, middle, sign, ha="center", va="center")
 
@@ -139,26 +140,6 @@ def backward() -> Chart:
         2.6,
         draw,
     )
-
-
-def learners_passes(case: Case, seen: Seen) -> Chart | None:
-    kernels, size = seen["kernels"][:10], case.inputs["w"].nbytes
-
-    def draw(figure: Figure) -> None:
-        axes, start = figure.subplots(), 0.0
-        for row, kernel in enumerate(kernels):
-            for way, colour in (("read", BLUE), ("written", ORANGE)):
-                for _ in range(round(kernel[way] / size)):
-                    _part(axes, cell(row - 0.4, start, 0.8), way[0].upper(), colour)
-                    start += 1
-        axes.axvline(6, color=GREY, ls="--")
-        axes.set_yticks(range(len(kernels)), [kernel["name"] for kernel in kernels])
-        axes.set(xlabel="passes over memory", xlim=(0, max(start, 14) + 0.1))
-        axes.invert_yaxis()
-
-    caption = "Each kernel's reads (R) and writes (W) of a whole tensor. The line is the budget."
-    alt = f"{len(kernels)} kernels: {', '.join(kernel['name'] for kernel in kernels)}."
-    return Chart("Counted", caption, alt, 0.8 + 0.3 * len(kernels), draw) if kernels else None
 
 
 DRAWN = {"gpu": gpu, "tpu": tpu, "roofs": roofs, "backward": backward}

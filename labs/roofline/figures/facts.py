@@ -10,9 +10,11 @@ from labs.roofline.readings import ceilings, cost, share_of_roof
 
 def facts() -> dict[str, str]:
     record = shipped(LAB.folder, "torch")
-    chip, promised = ceilings(record), DATASHEETS[record.label]
+    chip = ceilings(record)
+    promised = DATASHEETS[record.label]
     steps = {each.settings["batch"]: each for each in record.select("decode")}
-    loop, batched = (record.one("launches", name=name).median for name in ("loop", "batched"))
+    loop = record.one("launches", name="loop").median
+    batched = record.one("launches", name="batched").median
     middling = record.one("matmul", name="1024³")
     timed = {
         "tiny_on_device": record.select("copy", method="device clock")[0].median,

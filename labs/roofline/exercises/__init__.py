@@ -1,0 +1,1 @@
+"""Two ceilings, and what they say about kernels, training and decoding."""
