@@ -2,7 +2,7 @@
 
 import random
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from types import ModuleType
 from typing import Any
@@ -11,22 +11,22 @@ import torch
 
 from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import defined
-from labs.kit.quantities import RATIO, TIME, show
-from labs.timing import standins
+from labs.kit.quantities import GIB, RATIO, TIME, show
+from labs.timing import simulated_cuda
+from labs.timing.observed import CacheRun, KernelCall, Reading, Rounds, Verdict, WarmUpRun
+from labs.timing.simulated_cuda import Tensor, new_gpu
 from labs.timing.simulator import SimulatedGPU
-from labs.timing.standins import Tensor, new_gpu
 
-Seen = dict[str, Any]
 FLUSH_US = 80.0
 
 
 def prepare(on_device: bool) -> None:
     if not on_device:
-        standins.install()
+        simulated_cuda.install()
         random.seed(0)
 
 
-def synchronize(answer: ModuleType, kernel_us: float, backlog_us: float, stream: str) -> Seen:
+def synchronize(answer: ModuleType, kernel_us: float, backlog_us: float, stream: str) -> Reading:
     gpu = new_gpu()
     if backlog_us:
         gpu.enqueue("earlier work", backlog_us)
@@ -41,8 +41,9 @@ def synchronize(answer: ModuleType, kernel_us: float, backlog_us: float, stream:
 
 def warm_up(
     answer: ModuleType, kernel_us: list[float], stall_us: list[float], repeats: int
-) -> Seen:
-    gpu, calls = new_gpu(), list[float]()
+) -> WarmUpRun:
+    gpu = new_gpu()
+    calls: list[float] = []
 
     def fn(x: Tensor) -> Tensor:
         turn = min(len(calls), len(kernel_us) - 1)
@@ -61,8 +62,9 @@ def warm_up(
 
 def fresh_inputs(
     answer: ModuleType, nbytes: int, cache_bytes: int, warm_us: float, cold_us: float, repeats: int
-) -> Seen:
-    gpu, calls = new_gpu(cache_bytes), list[Seen]()
+) -> CacheRun:
+    gpu = new_gpu(cache_bytes)
+    calls: list[KernelCall] = []
     fn = _cached_kernel(gpu, warm_us, cold_us, calls)
     samples = defined(answer, "cold_samples")(fn, Tensor(nbytes).clone, cache_bytes, repeats)
     return {"samples": _numbers(samples), "calls": calls, "timeline": gpu.timeline}
@@ -70,21 +72,22 @@ def fresh_inputs(
 
 def device_clock(
     answer: ModuleType, warm_us: float, cold_us: float, creep_us: float, repeats: int
-) -> Seen:
-    gpu, calls = new_gpu(cache_bytes=2**30), list[Seen]()
+) -> CacheRun:
+    gpu = new_gpu(cache_bytes=GIB)
+    calls: list[KernelCall] = []
     fn = _cached_kernel(gpu, warm_us, cold_us, calls, creep_us)
     samples = defined(answer, "device_samples")(fn, Tensor(), lambda: gpu.flush(FLUSH_US), repeats)
     return {"samples": _numbers(samples), "calls": calls, "timeline": gpu.timeline}
 
 
-def loop_difference(answer: ModuleType, kernel_us: float) -> Seen:
+def loop_difference(answer: ModuleType, kernel_us: float) -> Reading:
     gpu = new_gpu()
     fn = _cached_kernel(gpu, kernel_us, kernel_us, [])
     seconds = _number(defined(answer, "time_per_call")(fn, Tensor()), "the time")
     return {"seconds": seconds, "timeline": gpu.timeline}
 
 
-def alternate(answer: ModuleType, a_us: float, b_us: float, heating: float, rounds: int) -> Seen:
+def alternate(answer: ModuleType, a_us: float, b_us: float, heating: float, rounds: int) -> Rounds:
     order: list[str] = []
     seconds: list[float] = []
 
@@ -99,17 +102,21 @@ def alternate(answer: ModuleType, a_us: float, b_us: float, heating: float, roun
     return {"ratios": _numbers(ratios), "order": "".join(order), "seconds": seconds}
 
 
-def verdict(answer: ModuleType, ratios: list[float]) -> Seen:
+def verdict(answer: ModuleType, ratios: list[float]) -> Verdict:
     return {"verdict": str(defined(answer, "verdict")(list(ratios)))}
 
 
 def _cached_kernel(
-    gpu: SimulatedGPU, warm_us: float, cold_us: float, calls: list[Seen], creep_us: float = 0.0
-) -> Any:
+    gpu: SimulatedGPU,
+    warm_us: float,
+    cold_us: float,
+    calls: list[KernelCall],
+    creep_us: float = 0.0,
+) -> Callable[[Tensor], Tensor]:
     def fn(x: Tensor) -> Tensor:
         if not isinstance(x, Tensor):
             raise Stop(f"`fn` takes one input tensor, and was given a {type(x).__name__}.")
-        buffer = standins.buffers[x]
+        buffer = simulated_cuda.buffers[x]
         cached = gpu.touch(*buffer)
         cold = cold_us + creep_us * len(calls)
         calls.append({"input": buffer.number, "cached": cached, "cold_us": cold})
@@ -133,7 +140,7 @@ def _numbers(values: Any) -> list[float]:
     return [_number(value, "a sample") for value in values]
 
 
-def on_device(answer: ModuleType, exercise: str) -> Seen:
+def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
     """The same file, with the real `time` and `torch.cuda`, on the chapter's kernel."""
     from labs.timing.comparison import one_kernel, two_kernels
 
@@ -143,7 +150,8 @@ def on_device(answer: ModuleType, exercise: str) -> Seen:
     def make_input() -> torch.Tensor:
         return torch.randn(32768, 128, device="cuda")
 
-    x, junk = make_input(), torch.empty(2**28, dtype=torch.int8, device="cuda")
+    x = make_input()
+    junk = torch.empty(2**28, dtype=torch.int8, device="cuda")
     cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
     where = torch.cuda.get_device_name()
 
@@ -161,7 +169,7 @@ def on_device(answer: ModuleType, exercise: str) -> Seen:
     for _ in range(3):
         one_kernel(x)
         torch.cuda.synchronize()
-    seconds = {
+    timings = {
         "synchronize": lambda: answer.time_one_call(one_kernel, x),
         "warm_up": lambda: answer.typical_time(one_kernel, x, 50)[0],
         "fresh_inputs": lambda: statistics.median(
@@ -171,5 +179,8 @@ def on_device(answer: ModuleType, exercise: str) -> Seen:
             answer.device_samples(one_kernel, x, junk.zero_, 50)
         ),
         "loop_difference": lambda: answer.time_per_call(one_kernel, x),
-    }[exercise]()
+    }
+    if exercise not in timings:
+        return {"summary": "This exercise is not run on a device."}
+    seconds = timings[exercise]()
     return {"summary": f"Your code times 2x + 1 on 16 MiB at {show(seconds, TIME)} on {where}."}

@@ -5,7 +5,7 @@ machine. The costs are round figures of the right size, and are not measurements
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 LAUNCH_US = 6.0  # the host's cost of putting one kernel in the queue
 SYNC_US = 4.0  # from the last kernel ending to the host waking up
@@ -14,7 +14,12 @@ REPLAY_US = 12.0  # the host's cost of launching a whole graph
 UPLOAD_US_PER_KERNEL = 5.0  # paid once, by a graph's first replay
 CAPTURE_US_PER_KERNEL = 9.0
 
-Span = dict[str, Any]  # lane, what, start, end
+
+class Span(TypedDict):
+    lane: str  # host or gpu
+    what: str
+    start: float
+    end: float
 
 
 @dataclass

@@ -103,7 +103,10 @@ def test_a_submission_sees_and_reaches_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADER_SECRET", "private")
     ours = ["home/diary", "uploads/honest.json", "out/.grading/state.json", "set.toml"]
     paths = [str(tmp_path / name) for name in ours]
-    answers = [str(PACKAGE_FOLDER / "timing/solutions"), "/course/labs/timing/judges.py"]
+    answers = [
+        str(PACKAGE_FOLDER / "timing/solutions"),
+        "/course/labs/timing/exercises/synchronize.py",
+    ]
     with socket.create_server(("127.0.0.1", 0)) as server:
         sources = {
             "honest": RIGHT,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.exercise import Case, Seen
+from labs.kit.exercise import Case
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.stats import median_interval
-from labs.timing.judges import spans
+from labs.timing.observed import Rounds, Simulation, Verdict, WarmUpRun, spans
 from labs.timing.simulator import SimulatedGPU, Span
 
 if TYPE_CHECKING:
@@ -50,21 +50,21 @@ def _timeline_chart(timeline: list[Span], start: float, end: float) -> Chart | N
     )
 
 
-def learners_timeline(case: Case, seen: Seen) -> Chart | None:
+def learners_timeline(case: Case, seen: Simulation) -> Chart | None:
     """Up to the third kernel, which is enough to see the pattern."""
     kernels, timeline = spans(seen, "kernel"), seen["timeline"]
     shown = kernels[:3] if len(kernels) > 2 else timeline
     return _timeline_chart(timeline, 0, max((span["end"] for span in shown), default=0))
 
 
-def learners_last_interval(case: Case, seen: Seen) -> Chart | None:
+def learners_last_interval(case: Case, seen: Simulation) -> Chart | None:
     clocks = spans(seen, "clock")
     if len(clocks) < 2:
         return None
     return _timeline_chart(seen["timeline"], clocks[-2]["start"], clocks[-1]["start"])
 
 
-def learners_samples(case: Case, seen: Seen) -> Chart | None:
+def learners_samples(case: Case, seen: WarmUpRun) -> Chart | None:
     samples = [sample * 1e6 for sample in seen["samples"]]
     if not samples or not all(0 < value < 1e9 for value in (*samples, seen["typical"])):
         return None
@@ -85,7 +85,7 @@ def learners_samples(case: Case, seen: Seen) -> Chart | None:
     )
 
 
-def learners_rounds(case: Case, seen: Seen) -> Chart:
+def learners_rounds(case: Case, seen: Rounds) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for turn, (name, seconds) in enumerate(
@@ -114,7 +114,7 @@ def _draw_ratios(axes: Axes, ratios: list[float]) -> None:
     axes.set(xlabel="A's time over B's", ylabel="rounds, sorted", yticks=[])
 
 
-def learners_ratios(case: Case, seen: Seen) -> Chart:
+def learners_ratios(case: Case, seen: Verdict) -> Chart:
     return Chart(
         "Simulated",
         "The ratios of this case. The band is the 95% interval, and the dashed line is a tie.",

@@ -1,0 +1,1 @@
+"""Misleading benchmarks to repair: one exercise to a file."""
