@@ -20,19 +20,27 @@ from jax._src import core, source_info_util
 from jax.experimental.pallas import tpu as pltpu
 
 from labs.kit.child.outcome import Stop
+from labs.kit.child.pallas_events import Buffer, Event, Fault, Place, Trace, places
 
 interpreter: Any = importlib.import_module("jax._src.pallas.mosaic.interpret")
 if not hasattr(interpreter, "dma_start"):  # it became a package after JAX 0.7
     interpreter = importlib.import_module(f"{interpreter.__name__}.interpret_pallas_call")
 _to_range = getattr(interpreter, "_to_range", None) or interpreter.interpret_utils.to_range
-_callback, _discharge = interpreter.callback, interpreter.state_discharge
+_callback = interpreter.callback
+_discharge = interpreter.state_discharge
 
-Event = dict[str, Any]
-Place = dict[str, Any]  # a buffer's name, and a start and a stop along each of its axes
 NO_SEMAPHORE = -1
 MAX_EVENTS = 2000
-HEARD = {"dma_start", "dma_wait", "get", "store", "swap", "_check_for_revisiting"}
-HEARD |= {"_allocate_buffer", "_allocate_semaphores"}
+LOGGED_CALLBACKS = {
+    "dma_start",
+    "dma_wait",
+    "get",
+    "store",
+    "swap",
+    "_check_for_revisiting",
+    "_allocate_buffer",
+    "_allocate_semaphores",
+}
 
 
 class _Log:
@@ -40,7 +48,7 @@ class _Log:
 
     def __init__(self, hbm_names: Sequence[str]) -> None:
         self.events: list[Event] = []
-        self.buffers: dict[str, dict[str, Any]] = {}
+        self.buffers: dict[str, Buffer] = {}
         self.unclaimed = {"hbm": list(hbm_names), "vmem": [], "semaphore": []}
         self._names: dict[int, str] = {}
         self._semaphores: dict[int, str] = {}
@@ -64,13 +72,15 @@ class _Log:
             return
         space = interpreter.TPU_MEMORY_SPACE_NAMES[int(given["memory_space"])]
         space = "hbm" if space in ("hbm", "any") else "vmem"
-        name = self._names[int(ids)] = self._claim(space)
+        name = self._claim(space)
+        self._names[int(ids)] = name
         values = given["val"]
         self.buffers[name] = {"space": space, "shape": values.shape, "item": values.dtype.itemsize}
 
     def _place(self, buffer: Any, transforms: Any) -> Place:
         name = self._names[int(buffer)]
-        shape, ranges = self.buffers[name]["shape"], _to_range(jax.tree.map(int, transforms))
+        shape = self.buffers[name]["shape"]
+        ranges = _to_range(jax.tree.map(int, transforms))
         box = [[at.start, at.stop] if isinstance(at, slice) else [at, at + 1] for at in ranges]
         return {"buffer": name, "box": box + [[0, length] for length in shape[len(box) :]]}
 
@@ -85,42 +95,42 @@ class _Log:
     def _event(self, function: str, given: dict[str, Any]) -> Event | None:
         if function == "dma_start":
             source = self._place(given["src_id"], given["src_transforms"])
-            target = self._place(given["dst_id"], given["dst_transforms"])
-            copy = {"source": source, "target": target, "bytes": self._bytes(source)}
-            return {
-                "kind": "start",
-                "semaphore": self._semaphores.get(int(given["dst_sem_id"])),
-            } | copy
+            return Event(
+                kind="start",
+                semaphore=self._semaphores.get(int(given["dst_sem_id"])),
+                source=source,
+                target=self._place(given["dst_id"], given["dst_transforms"]),
+                bytes=self._bytes(source),
+            )
         if function == "dma_wait":
             semaphore = self._semaphores.get(int(given["sem_id"]))
-            return {"kind": "wait", "semaphore": semaphore, "bytes": int(given["size"])}
+            return Event(kind="wait", semaphore=semaphore, bytes=int(given["size"]))
         place = self._place(given["buffer_id"], given["transforms"])
-        side = "source" if function == "get" else "target"
+        is_read = function == "get"
         if self.buffers[place["buffer"]]["space"] == "vmem":
-            return {"kind": "read" if function == "get" else "write", side: place}
-        if function == "get" and given.get("block_indices") is None:
+            return (
+                Event(kind="read", source=place) if is_read else Event(kind="write", target=place)
+            )
+        if is_read and given.get("block_indices") is None:
             return None  # the interpreter is collecting the result
-        if function == "get":  # JAX 0.7 does not say which step a store belongs to
+        if is_read:  # JAX 0.7 does not say which step a store belongs to
             self._step = np.ravel(given["grid_loop_idx"]).tolist()
-        step = np.ravel(given.get("grid_loop_idx", self._step)).tolist()
-        index = [start // (stop - start) for start, stop in place["box"]]
-        return {
-            "kind": "block",
-            side: place,
-            "bytes": self._bytes(place),
-            "step": step,
-            "index": index,
-        }
+        event = Event(kind="block", source=place) if is_read else Event(kind="block", target=place)
+        event["bytes"] = self._bytes(place)
+        event["step"] = np.ravel(given.get("grid_loop_idx", self._step)).tolist()
+        event["index"] = [start // (stop - start) for start, stop in place["box"]]
+        return event
 
-    def _fault(self, event: Event) -> str | None:
-        places = [event[side] for side in ("source", "target") if side in event]
-        if outside := [place for place in places if self._is_outside(place)]:
-            event["outside"] = outside[0]
-            return "outside"
-        if len(set(map(self._bytes, places))) > 1:
+    def _fault(self, event: Event) -> Fault | None:
+        for place in places(event):
+            if self._is_outside(place):
+                event["outside"] = place
+                return "outside"
+        if len({self._bytes(place) for place in places(event)}) > 1:
             return "sizes differ"
         if "semaphore" in event:
-            if (semaphore := event["semaphore"]) is None:
+            semaphore = event["semaphore"]
+            if semaphore is None:
                 return "no such semaphore"
             change = event["bytes"] if event["kind"] == "start" else -event["bytes"]
             self._unawaited[semaphore] = self._unawaited.get(semaphore, 0) + change
@@ -132,7 +142,8 @@ class _Log:
         if not self.stopped and (event := self._event(function, given)):
             if fault := self._fault(event):
                 event["fault"] = fault
-            self.events.append(event | {"line": line})
+            event["line"] = line
+            self.events.append(event)
 
 
 def _line_in(file: str, source: Any) -> int | None:
@@ -159,7 +170,7 @@ def _listening(log: _Log, file: str) -> Callable[..., Any]:
                     return callback(*values)
             return jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), result)
 
-        chosen = listen if function in HEARD else callback
+        chosen = listen if function in LOGGED_CALLBACKS else callback
         return _callback.io_callback(chosen, result, *arguments, **options)
 
     return io_callback
@@ -228,8 +239,8 @@ def _name_arguments(log: _Log, kernel: Any) -> None:
             log.unclaimed[kind].append(name or f"argument_{position}")
 
 
-def _with(module: ModuleType, **replaced: Any) -> SimpleNamespace:
-    """A stand-in for the interpreter's use alone: the rest of JAX keeps the real module."""
+def _patched_copy(module: ModuleType, **replaced: Any) -> SimpleNamespace:
+    """For the interpreter's use alone: the rest of JAX keeps the real module."""
     return SimpleNamespace(**vars(module) | replaced)
 
 
@@ -247,16 +258,16 @@ def preload() -> None:
         importlib.import_module("jax.experimental.pallas.mosaic_gpu")
 
 
-def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) -> dict[str, Any]:
+def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) -> Trace:
     """Call `function(*arrays)`, whose result is called y. Events have their lines in `file`."""
     log = _Log([*arrays, "y"])
-    stand_ins: dict[str, Any] = {
-        "callback": _with(_callback, io_callback=_listening(log, file)),
-        "state_discharge": _with(_discharge, transform_array=_checked_semaphore),
+    replacements: dict[str, Any] = {
+        "callback": _patched_copy(_callback, io_callback=_listening(log, file)),
+        "state_discharge": _patched_copy(_discharge, transform_array=_checked_semaphore),
     }
     with ExitStack() as stack:
         stack.callback(pltpu.reset_tpu_interpret_mode_state)
-        stack.enter_context(mock.patch.multiple(interpreter, **stand_ins))
+        stack.enter_context(mock.patch.multiple(interpreter, **replacements))
         # A copy happens as late as it can, so a missing wait shows in the values too.
         stack.enter_context(
             pltpu.force_tpu_interpret_mode(pltpu.InterpretParams(dma_execution_mode="on_wait"))
@@ -272,4 +283,4 @@ def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) 
     if not isinstance(result, jax.Array):
         raise Stop(f"Your function must return one array, and it returned {result!r:.60}.")
     y = None if log.stopped else np.asarray(result)
-    return {"y": y, "events": log.events, "buffers": log.buffers}
+    return Trace(y=y, events=log.events, buffers=log.buffers)

@@ -51,6 +51,14 @@ class Program:
         return {address: first_line(self.source, text) for address, text in pairs}
 
 
+@dataclass(frozen=True)
+class _Symbol:
+    name: str
+    kind: str
+    value: int
+    size: int | None
+
+
 def _run(*command: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         list(map(str, command)),
@@ -80,7 +88,8 @@ def build(
     missing = Stop(f'Your file must define `extern "C" __global__ void {kernel}({wanted})`.')
     text = without_comments(source.read_text(encoding="utf-8"))
     _check_includes(text)
-    unit, compiled = folder / "launcher.cpp", folder / "kernel.o"
+    unit = folder / "launcher.cpp"
+    compiled = folder / "kernel.o"
     unit.write_text(_launcher(kernel, list(parameters.values())), encoding="utf-8")
     includes = ("-I", INCLUDE, "-include", "cuda_runtime.h", "-include", source)
     defines = [f"-D{macro}" for macro in macros]
@@ -88,11 +97,11 @@ def build(
     if done.returncode != 0:
         raise compiler_error(source, done.stderr) or missing
     symbols = _symbols(compiled)
-    if kernel not in {name for name, *_ in symbols} or "__global__" not in text:
+    if kernel not in {symbol.name for symbol in symbols} or "__global__" not in text:
         raise missing
 
     # Every `extern __shared__` array is another name for the same memory.
-    aliases = [name for name, kind, _, size in symbols if kind == "TLS" and size is None]
+    aliases = [each.name for each in symbols if each.kind == "TLS" and each.size is None]
     (folder / "runtime.o").write_bytes(runtime_object())
     executable = folder / "kernel"
     flags = [f"-Wl,--defsym={name}={DYNAMIC}" for name in aliases]
@@ -138,22 +147,27 @@ def _launcher(kernel: str, types: list[str]) -> str:
     )
 
 
-def _symbols(file: Path) -> list[tuple[str, str, int | None, int | None]]:
-    """Each one's name, kind, value and size."""
-    rows = [line.split("|") for line in _run("nm", "-C", "-f", "sysv", file).stdout.splitlines()]
-    return [
-        (name.strip(), kind.strip(), *(int(x, 16) if x.strip() else None for x in (value, size)))  # type: ignore[misc]
-        for name, value, _, kind, size, *_ in (row for row in rows if len(row) == 7)
-    ]
+def _symbols(file: Path) -> list[_Symbol]:
+    symbols = []
+    for line in _run("nm", "-C", "-f", "sysv", file).stdout.splitlines():
+        columns = [column.strip() for column in line.split("|")]
+        if len(columns) == 7:
+            name, value, _, kind, size = columns[:5]
+            symbols.append(
+                _Symbol(name, kind, int(value or "0", 16), int(size, 16) if size else None)
+            )
+    return symbols
 
 
 def _shared_memory(executable: Path, aliases: list[str]) -> tuple[list[SharedArray], list[int]]:
-    local = [row for row in _symbols(executable) if row[1] == "TLS"]
-    origin = next(value or 0 for name, _, value, _ in local if name == DYNAMIC)
-    arrays, flags = [SharedArray(name, 0, None) for name in aliases[:1]], []
-    for name, _, value, size in local:
-        if name.startswith(("guard variable", "__tls_guard")):
-            flags.append((value or 0) - origin)
-        elif size and name not in (DYNAMIC, *aliases):
-            arrays.append(SharedArray(name.rpartition("::")[2], (value or 0) - origin, size))
+    thread_local = [symbol for symbol in _symbols(executable) if symbol.kind == "TLS"]
+    origin = next(symbol.value for symbol in thread_local if symbol.name == DYNAMIC)
+    arrays = [SharedArray(aliases[0], 0, None)] if aliases else []
+    flags = []
+    for symbol in thread_local:
+        offset = symbol.value - origin
+        if symbol.name.startswith(("guard variable", "__tls_guard")):
+            flags.append(offset)
+        elif symbol.size and symbol.name not in (DYNAMIC, *aliases):
+            arrays.append(SharedArray(symbol.name.rpartition("::")[2], offset, symbol.size))
     return arrays, flags

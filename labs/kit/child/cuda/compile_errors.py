@@ -14,7 +14,7 @@ COVERED = (
 )
 _CUDA_NAME = re.compile(r"__\w+|atomic\w+|cuda\w+|cooperative_groups|\w*half2\w*|asm|dim3")
 # Each pattern is sought in g++'s message, which has the learner's line after it.
-_SLIPS = {
+_USUAL_MISTAKES = {
     r"invalid preprocessing directive|stray `#`": "A comment in C++ starts with `//`, and not `#`.",
     r"expected `\(`.*\n.*:\s*$": "C++ writes `if (condition) { ... }`, with brackets and no colon.",
     r"expected.*before `if`\n.*=.*\bif\b.*\belse\b": "C++ writes `u if p else v` as `p ? u : v`.",
@@ -40,21 +40,25 @@ def compiler_error(source: Path, errors: str) -> Stop | None:
     if found is None:
         return Stop(f"g++ stopped: {errors.strip()[-300:]}")
     if found[1] == LAUNCHER:
-        unclosed = "at end of input" in errors
-        return Stop("Your file does not compile: a `{` is never closed.") if unclosed else None
+        if "at end of input" in errors:
+            return Stop("Your file does not compile: a `{` is never closed.")
+        return None
     line = first_line(source, found[0]) or first_line(source, errors)
     said = re.sub(r" \[-[\w=-]+\]$| \{aka '[^']*'\}", "", found[2]).replace('"', "'")
     said = re.sub(r"'([^']+)'", r"`\1`", said).removeprefix("static assertion failed: ")
     lines = without_comments(source.read_text(encoding="utf-8")).split("\n")[: line or 0]
-    if advice := _unknown_name(said) or _usual_slip(said, lines):
+    if advice := _unknown_name(said) or _usual_mistake(said, lines):
         return Stop(advice, line)
     return Stop(f"Your file does not compile: {said.rstrip('.?')}.{_unfinished(said, lines)}", line)
 
 
-def _usual_slip(said: str, lines: list[str]) -> str | None:
+def _usual_mistake(said: str, lines: list[str]) -> str | None:
     """`lines` ends with the one that g++ blames."""
     text = f"{said}\n{lines[-1] if lines else ''}"
-    return next((advice for sign, advice in _SLIPS.items() if re.search(sign, text)), None)
+    for pattern, advice in _USUAL_MISTAKES.items():
+        if re.search(pattern, text):
+            return advice
+    return None
 
 
 def _unfinished(said: str, lines: list[str]) -> str:
@@ -70,9 +74,9 @@ def _unknown_name(said: str) -> str | None:
     if not re.search(f"{unknown}|no arguments to", said):
         return None
     name = re.findall(r"`([^`]*)`", said)[0]
+    is_cudas = _CUDA_NAME.fullmatch(name) or name in ("half", "nvcuda", "wmma")
     for header in sorted(INCLUDE.glob("*.h")):
         code = without_comments(header.read_text(encoding="utf-8"))
-        is_cudas = _CUDA_NAME.fullmatch(name) or name in ("half", "nvcuda", "wmma")
         if is_cudas and header.name != "cuda_runtime.h" and re.search(rf"\b{name}\b", code):
             using = " and `using namespace nvcuda;`" if header.name == "mma.h" else ""
             return f"`{name}` needs `#include <{header.name}>`{using}."

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from labs.kit.child.cuda import building, faults
+from labs.kit.child.cuda.report import Report
 from labs.kit.child.outcome import Stop
 
 Size = tuple[int, ...]  # x, then y and z if there are any
@@ -26,47 +27,60 @@ class Kernel:
         self, source: Path, name: str, outputs: Collection[str], macros: Sequence[str] = ()
     ) -> None:
         self._macros = macros
-        self._source, self._name, self._outputs = source.resolve(), name, outputs
+        self._source = source.resolve()
+        self._name = name
+        self._outputs = outputs
         self._folder = tempfile.TemporaryDirectory(prefix="labs-cuda-")
         self._program: building.Program | None = None
 
-    def launch(self, grid: Size, block: Size, arguments: Arguments) -> dict[str, Any]:
-        """Raises `Stop` at a fault. The arrays that are passed in stay as they were.
-
-        `outputs` are the arrays afterwards, and `loads` says how often each element was loaded.
-        `sites` has the cost of each load and store in the source: see runtime/counts.h. In
-        `timeline`, the first thread's L and S are a global load and store, l and s are shared
-        ones, and | is a barrier.
-        """
+    def launch(self, grid: Size, block: Size, arguments: Arguments) -> Report:
+        """Raises `Stop` at a fault. The arrays that are passed in stay as they were."""
         program = self._built(arguments)
-        arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
-        shared = [(each, each.bytes or DYNAMIC_BYTES) for each in program.shared]
-        shared_bytes = sum(size for _, size in shared)
+        shared_bytes = sum(map(_bytes_of, program.shared))
         if shared_bytes > SHARED_LIMIT:
             raise Stop(
                 f"Your kernel needs {shared_bytes:,} bytes of shared memory, and a block may have "
                 f"{SHARED_LIMIT:,}."
             )
-        plan = [("grid", *_three(grid)), ("block", *_three(block))]
+        arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
+        plan = self._plan(program, grid, block, arguments)
+        counted, outputs, loads = self._run(program, plan, arrays)
+
+        # The runtime knows an array by its place in this list.
+        known = [faults.Array(name, x.nbytes, x.shape, x.itemsize) for name, x in arrays.items()]
+        known += [faults.Array(each.name, _bytes_of(each)) for each in program.shared]
+        if "fault" in counted:
+            raise faults.described(counted["fault"], program, known, grid, block)
+        lines = program.lines([site["address"] for site in counted["sites"]])
+        for site in counted["sites"]:
+            array = known[site["array"]]
+            site["line"] = lines[site.pop("address")]
+            site["array"] = array.name
+            site["shared"] = array.is_shared
+            site["store"] = bool(site["store"])
+        return Report(
+            outputs=outputs,
+            loads=loads,
+            sites=counted["sites"],
+            shared_bytes=shared_bytes,
+            barriers=counted["barriers"],
+            tensor_core_calls=counted["tensor_core_calls"],
+            timeline=counted["timeline"],
+        )
+
+    def _plan(
+        self, program: building.Program, grid: Size, block: Size, arguments: Arguments
+    ) -> str:
+        """The launch as the runtime reads it: a word and three numbers to a line."""
+        rows = [("grid", *_three(grid)), ("block", *_three(block))]
         for name, value in arguments.items():
             if isinstance(value, np.ndarray):
-                plan.append(("global", value.nbytes, value.itemsize, int(name in self._outputs)))
+                rows.append(("global", value.nbytes, value.itemsize, int(name in self._outputs)))
             else:
-                plan.append(("int", value, 0, 0))
-        plan += [("shared", each.offset, size, 0) for each, size in shared]
-        plan += [("flag", offset, 0, 0) for offset in program.flags]
-
-        report, outputs, loads = self._run(program, plan, arrays)
-        known = [faults.Array(name, x.nbytes, x.shape, x.itemsize) for name, x in arrays.items()]
-        known += [faults.Array(each.name, size) for each, size in shared]
-        if "fault" in report:
-            raise faults.described(report["fault"], program, known, grid, block)
-        lines = program.lines([site["address"] for site in report["sites"]])
-        for site in report["sites"]:
-            array = known[site["array"]]
-            site |= {"line": lines[site.pop("address")], "array": array.name}
-            site |= {"shared": array.is_shared, "store": bool(site["store"])}
-        return report | {"outputs": outputs, "loads": loads, "shared_bytes": shared_bytes}
+                rows.append(("int", value, 0, 0))
+        rows += [("shared", each.offset, _bytes_of(each), 0) for each in program.shared]
+        rows += [("flag", offset, 0, 0) for offset in program.flags]
+        return "".join(" ".join(map(str, row)) + "\n" for row in rows)
 
     def _built(self, arguments: Arguments) -> building.Program:
         if self._program is None:
@@ -78,29 +92,34 @@ class Kernel:
     def _type(self, name: str, value: np.ndarray | int) -> str:
         if not isinstance(value, np.ndarray):
             return "int"
-        return f"{'' if name in self._outputs else 'const '}{_TYPES[value.dtype.name]}*"
+        pointer = f"{_TYPES[value.dtype.name]}*"
+        return pointer if name in self._outputs else f"const {pointer}"
 
     def _run(
-        self, program: building.Program, plan: list[Any], arrays: dict[str, np.ndarray]
+        self, program: building.Program, plan: str, arrays: dict[str, np.ndarray]
     ) -> tuple[dict[str, Any], dict[str, np.ndarray], dict[str, np.ndarray]]:
         with tempfile.TemporaryDirectory(dir=self._folder.name) as name:
             folder = Path(name)
             for index, array in enumerate(arrays.values()):
                 array.tofile(folder / f"{index}.values")
                 np.zeros(array.size, np.uint32).tofile(folder / f"{index}.loads")
-            text = "".join(" ".join(map(str, row)) + "\n" for row in plan)
-            done = subprocess.run([program.executable], input=text.encode(), cwd=folder)
+            done = subprocess.run([program.executable], input=plan.encode(), cwd=folder)
             try:
-                report = json.loads((folder / "report.json").read_bytes())
+                counted = json.loads((folder / "report.json").read_bytes())
             except (OSError, ValueError):
                 raise Stop(f"The kernel ended the emulator, with code {done.returncode}.") from None
-            outputs, loads = {}, {}
+            outputs = {}
+            loads = {}
             for index, (name, array) in enumerate(arrays.items()):
                 loads[name] = np.fromfile(folder / f"{index}.loads", np.uint32).reshape(array.shape)
                 if name in self._outputs:
                     values = np.fromfile(folder / f"{index}.values", array.dtype)
                     outputs[name] = values.reshape(array.shape)
-        return report, outputs, loads
+        return counted, outputs, loads
+
+
+def _bytes_of(array: building.SharedArray) -> int:
+    return array.bytes or DYNAMIC_BYTES
 
 
 def _three(size: Size) -> Size:

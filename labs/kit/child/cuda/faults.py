@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Array:
     def is_shared(self) -> bool:
         return self.shape is None
 
-    def spot(self, offset: int, width: int) -> str:
+    def location(self, offset: int, width: int) -> str:
         """Where an access of `width` bytes lands."""
         if not self.is_shared:
             wide = f"{width // self.itemsize} elements from " if width > self.itemsize else ""
@@ -38,33 +38,63 @@ class Array:
         return f"{sides}{math.prod(self.shape):,} elements"
 
 
+class Access(TypedDict):
+    address: int  # of the instruction
+    block: int
+    thread: int
+    step: int  # how far its thread had got
+    store: int
+
+
+class Fault(TypedDict):
+    """As runtime/state.h writes it."""
+
+    kind: str
+    array: int  # negative if it is in none
+    offset: int
+    bytes: int
+    detail: str
+    by: Access
+    other: Access  # the second party to a race, or to a barrier
+
+
 def described(
-    fault: dict[str, Any],
+    fault: Fault,
     program: Program,
     arrays: list[Array],
     grid: tuple[int, ...],
     block: tuple[int, ...],
 ) -> Stop:
     """Its facts are the `fault`'s kind, the `array`, and whether each side was a `store`."""
-    kind, by, other = fault["kind"], fault["by"], fault["other"]
-    if kind == "race" and by["step"] < other["step"]:
-        by, other = other, by  # blame whichever comes later in the program
+    if fault["kind"] == "race" and fault["by"]["step"] < fault["other"]["step"]:
+        # Blame whichever comes later in the program.
+        fault = {**fault, "by": fault["other"], "other": fault["by"]}
+    by = fault["by"]
+    other = fault["other"]
     lines = program.lines([by["address"], other["address"]])
 
-    def who(touch: dict[str, int]) -> str:
-        return f"thread {_index(touch['thread'], block)} of block {_index(touch['block'], grid)}"
+    def who(access: Access) -> str:
+        return f"thread {_index(access['thread'], block)} of block {_index(access['block'], grid)}"
 
     array = arrays[fault["array"]] if fault["array"] >= 0 else Array("", 0)
-    # A line's number would be one out in a notebook's cell, so the second line is quoted instead.
-    source = program.source.read_text(encoding="utf-8").split("\n")
-    number = lines[other["address"]]
-    there = (
-        f"at `{source[number - 1].strip()}`" if number and number <= len(source) else "elsewhere"
+    there = _quoted(program, lines[other["address"]])
+    return Stop(
+        _sentence(fault, array, who(by), who(other), there),
+        lines[by["address"]],
+        fault=fault["kind"],
+        array=array.name,
+        shared=array.is_shared,
+        store=bool(by["store"]),
+        other_store=bool(other["store"]),
     )
-    text = _sentence(fault | {"by": by, "other": other}, array, who(by), who(other), there)
-    facts: dict[str, Any] = {"fault": kind, "array": array.name, "shared": array.is_shared}
-    facts |= {"store": bool(by["store"]), "other_store": bool(other["store"])}
-    return Stop(text, lines[by["address"]], **facts)
+
+
+def _quoted(program: Program, line: int | None) -> str:
+    """A line's number would be one out in a notebook's cell, so the line is quoted instead."""
+    source = program.source.read_text(encoding="utf-8").split("\n")
+    if not line or line > len(source):
+        return "elsewhere"
+    return f"at `{source[line - 1].strip()}`"
 
 
 def _index(flat: int, size: tuple[int, ...]) -> str:
@@ -72,10 +102,10 @@ def _index(flat: int, size: tuple[int, ...]) -> str:
     return str(parts[0]) if len(parts) == 1 else str(tuple(parts))
 
 
-def _sentence(fault: dict[str, Any], array: Array, who: str, other: str, there: str) -> str:
+def _sentence(fault: Fault, array: Array, who: str, other: str, there: str) -> str:
     does = "writes" if fault["by"]["store"] else "reads"
     width = fault["bytes"] if fault["kind"] == "bounds" or array.is_shared else 0
-    access = f"{who} {does} {array.spot(fault['offset'], width)}"
+    access = f"{who} {does} {array.location(fault['offset'], width)}"
     match fault["kind"]:
         case "race":
             other_does = "writes" if fault["other"]["store"] else "reads"
