@@ -11,8 +11,8 @@ import numpy as np
 
 from labs.kit.checking import CHECK_SEED, cases_of
 from labs.kit.child.cuda import building, emulator
-from labs.tiling import LAB, nvrtc
-from labs.tiling.calls import call_for
+from labs.kit.exercise import Exercise
+from labs.tiling import LAB, calls, nvrtc
 
 runtime = importlib.import_module("cupy").cuda.runtime
 
@@ -28,12 +28,20 @@ class Allocation:
         return self._address
 
 
+def kernel_call(exercise: Exercise, case: int) -> calls.KernelCall:
+    """Each function of the harness launches the function of `calls` that has its name."""
+    assert exercise.harness is not None
+    inputs = exercise.harness.options | cases_of(exercise, CHECK_SEED)[case].inputs
+    return getattr(calls, exercise.harness.name)(**inputs)
+
+
 def launch(file: Path, exercise: str, case: int) -> None:
-    call = call_for(exercise, **cases_of(LAB.exercise(exercise), CHECK_SEED)[case].inputs)
+    call = kernel_call(LAB.exercise(exercise), case)
     arguments = [x if isinstance(x, int) else Allocation(x) for x in call.arguments.values()]
     gpu = runtime.getDeviceProperties(0)
     kernel = nvrtc.load(nvrtc.to_cubin(file, 10 * gpu["major"] + gpu["minor"]), call.kernel)
-    shared = emulator.DYNAMIC_BYTES * building.has_dynamic_shared(file.read_text(encoding="utf-8"))
+    is_dynamic = building.has_dynamic_shared(file.read_text(encoding="utf-8"))
+    shared = emulator.DYNAMIC_BYTES if is_dynamic else 0
     nvrtc.launch(kernel, call.grid, call.threads, arguments, 0, shared)
     runtime.deviceSynchronize()
 

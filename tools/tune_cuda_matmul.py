@@ -1,4 +1,4 @@
-"""Race sizes of labs/tiling/tuned.cu against cuBLAS, on this GPU. Prints a Markdown table."""
+"""Time sizes of labs/tiling/tuned.cu against cuBLAS, on this GPU. Prints a Markdown table."""
 
 from dataclasses import astuple
 from functools import partial
@@ -8,8 +8,8 @@ import torch
 import typer
 
 from labs.kit.measure.stats import compare
-from labs.tiling import compiled, tuned
-from labs.tiling.bench import experiments
+from labs.tiling import tuned
+from labs.tiling.bench import experiments, on_device
 from labs.tiling.figures.charts import shape_name, teraflops
 
 CANDIDATES = [
@@ -31,12 +31,14 @@ CANDIDATES = [
 def main(sides: Annotated[list[int], typer.Argument(help="Of square matrices.")]) -> None:
     if not torch.cuda.is_available():
         raise typer.BadParameter("This needs an NVIDIA GPU.")
-    compiled.full_precision()
+    on_device.full_precision()
     ours = {str(astuple(sizes)): partial(tuned.multiply_with, sizes) for sizes in CANDIDATES}
-    contenders: dict[str, compiled.Function] = {"cuBLAS": torch.matmul, **ours}
+    kernels: dict[str, on_device.Function] = {"cuBLAS": torch.matmul, **ours}
     print("| Shape | Sizes | TFLOP/s | Of cuBLAS |\n|---|---|--:|--:|")
     for side in sides:
-        peer, *rest = experiments.race("tune", "warp_tiles", contenders, (side,) * 3, 4, calls=2)
+        peer, *rest = experiments.time_in_turns(
+            "tune", "warp_tiles", kernels, (side,) * 3, 4, calls=2
+        )
         for each in (peer, *rest):
             ratio = compare(peer.seconds, each.seconds).ratio
             print(f"| {shape_name([side])} | {each.name} | {teraflops(each):.1f} | {ratio:.3f} |")

@@ -16,18 +16,18 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from labs.kit import checking
+from labs.kit.child.cuda.report import Report
 from labs.kit.exercise import Exercise
 from labs.tiling import LAB
-from labs.tiling.counts import total
+from labs.tiling.totals import Field, total
 from tools.project import ROOT
 
 LAUNCH = (sys.executable, "-m", "tools.bare_launch")
 PASSES = "memory_l1_wavefronts_shared"
 # The emulator's total, and the metrics that add up to the same thing, each with its sign.
-COUNTS: dict[str, tuple[str, dict[str, Any], dict[str, int]]] = {
+COUNTS: dict[str, tuple[Field, dict[str, bool], dict[str, int]]] = {
     "Global requests": (
         "requests",
         {"shared": False},
@@ -53,7 +53,7 @@ class Trial:
     file: Path
     case: int
     verdict: str
-    seen: dict[str, Any]
+    report: Report | None  # of the last case that ran to its end
 
     @property
     def arguments(self) -> list[str]:
@@ -68,18 +68,19 @@ def emulated(name: str, exercise: Exercise, source: str, folder: Path) -> Trial 
     # Part of a warp in a `wmma` call can hang a real GPU too.
     if facts.get("fault") in (None, "endless", "stack", "part_of_warp"):
         return None
-    where = ("shared" if facts["shared"] else "global") if facts.get("array") else ""
+    where = ""
+    if facts.get("array"):
+        where = "shared" if facts["shared"] else "global"
     file = folder / f"{exercise.name}-{name}.cu"
     file.write_text(source, encoding="utf-8")
-    case, seen = (
-        min(len(outcome.observed), len(cases) - 1),
-        outcome.observed[-1] if outcome.observed else {},
-    )
-    return Trial(name, exercise, file, case, f"{facts['fault']} {where}".strip(), seen)
+    case = min(len(outcome.observed), len(cases) - 1)
+    report = outcome.observed[-1] if outcome.observed else None
+    return Trial(name, exercise, file, case, f"{facts['fault']} {where}".strip(), report)
 
 
 def trials(folder: Path) -> list[Trial]:
-    answers, found = importlib.import_module("tests.tiling.answers").ANSWERS, []
+    answers = importlib.import_module("tests.tiling.answers").ANSWERS
+    found = []
     for exercise in LAB.exercises:
         solution = LAB.solution(exercise)
         sources = {"solution": solution, "starter": LAB.starter(exercise)}
@@ -104,9 +105,10 @@ def print_counts(chosen: list[Trial]) -> None:
         sys.exit(f"Nsight Compute failed:\n{output[-3000:]}")
     print(f"| Kernel | {' | '.join(COUNTS)} |\n|---|{'--:|' * len(COUNTS)}")
     for trial, row in zip(chosen, rows, strict=True):
+        assert trial.report is not None
         cells = []
         for field, wanted, names in COUNTS.values():
-            ours = total(trial.seen, field, **wanted)
+            ours = total(trial.report, field, **wanted)
             theirs = round(sum(names[name] * float(row[name].replace(",", "")) for name in names))
             cells.append(f"{ours:,}" if ours == theirs else f"{ours:,} ({theirs:,})")
         starter = ", starter" if trial.name == "starter" else ""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from labs.kit.quantities import SHARE, show
+from labs.kit.quantities import KIB, SHARE, show
 from labs.tiling import occupancy
 from labs.tiling.launches import RUNGS
 
@@ -23,7 +23,7 @@ def main(
     print(f"Modelled for {m}×{n}×{k}\n  {'rung':<16}{'elements loaded':>18}{'FLOP per byte':>15}")
     for name, launch in RUNGS.items():
         print(f"  {name:<16}{launch.loads(m, n, k):>18,}{launch.flops_per_byte(m, n, k):>15.2f}")
-    block = (threads, registers, shared_kib * 1024)
+    block = (threads, registers, shared_kib * KIB)
     fits = occupancy.blocks_that_fit(*block)
     limit = min(fits, key=fits.__getitem__)
     print(

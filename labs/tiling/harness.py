@@ -1,18 +1,17 @@
 """Launches the learner's CUDA kernel in the emulator, and reports what each access cost."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
 from labs.kit.child.cuda.building import runtime_object
 from labs.kit.child.cuda.emulator import Kernel
-from labs.tiling.calls import call_for
+from labs.kit.child.cuda.report import Report
+from labs.tiling import calls
 
-Seen = dict[str, Any]
 _kernel = cache(Kernel)  # one build serves all the cases
 
 
@@ -20,28 +19,28 @@ def preload() -> None:
     runtime_object()
 
 
-def _launching(exercise: str) -> Callable[..., Seen]:
-    def launch(answer: ModuleType, **inputs: np.ndarray) -> Seen:
-        call = call_for(exercise, **inputs)
-        kernel = _kernel(Path(str(answer.__file__)), call.kernel, (call.output,))
-        return kernel.launch(call.grid, call.threads, call.arguments)
-
-    return launch
+def matmul(
+    answer: ModuleType, a: np.ndarray, b: np.ndarray, threads: Sequence[int], rows: int, cols: int
+) -> Report:
+    """With one block of `threads` for each tile of c, which is `rows` by `cols`."""
+    return _emulate(answer, calls.matmul(a, b, threads, rows, cols))
 
 
-naive = _launching("naive")
-coalesced = _launching("coalesced")
-barriers = _launching("barriers")
-shared_tiles = _launching("shared_tiles")
-bank_conflicts = _launching("bank_conflicts")
-register_tiles = _launching("register_tiles")
-vector_loads = _launching("vector_loads")
-warp_tiles = _launching("warp_tiles")
-half_tiles = _launching("half_tiles")
-tensor_cores = _launching("tensor_cores")
+def block_sums(answer: ModuleType, x: np.ndarray) -> Report:
+    return _emulate(answer, calls.block_sums(x))
+
+
+def transpose(answer: ModuleType, a: np.ndarray) -> Report:
+    return _emulate(answer, calls.transpose(a))
+
+
+def _emulate(answer: ModuleType, call: calls.KernelCall) -> Report:
+    kernel = _kernel(Path(str(answer.__file__)), call.kernel, (call.output,))
+    return kernel.launch(call.grid, call.threads, call.arguments)
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
-    from labs.tiling import compiled  # it needs torch and CuPy, which a graded run does not
+    # It needs torch and CuPy, which a graded run does not.
+    from labs.tiling.bench.on_device import summary
 
-    return {"summary": compiled.summary(Path(str(answer.__file__)), exercise)}
+    return {"summary": summary(Path(str(answer.__file__)), exercise)}

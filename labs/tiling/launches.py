@@ -30,18 +30,26 @@ class Launch:
         return self.blocks(m, n) * (self.rows + self.cols) * cdiv(k, self.step) * self.step
 
     def flops_per_byte(self, m: int, n: int, k: int) -> float:
-        return 2 * m * n * k / self.loads(m, n, k) / (4 if self.dtype == "float32" else 2)
+        element_bytes = 4 if self.dtype == "float32" else 2
+        return 2 * m * n * k / self.loads(m, n, k) / element_bytes
 
 
-RUNGS = {
-    "naive": Launch((32, 32), 32, 32),
-    "coalesced": Launch((32, 32), 32, 32),
-    "shared_tiles": Launch((16, 16), 16, 16, step=16),
-    "register_tiles": Launch((256,), 128, 128, step=8),
-    "vector_loads": Launch((256,), 128, 128, step=8),
-    "warp_tiles": Launch((256,), 128, 128, step=8),
-    "half_tiles": Launch((16, 16), 16, 16, step=16, dtype="float16"),
-    "tensor_cores": Launch((256,), 128, 128, step=32, dtype="float16"),
-}
+UNTILED = Launch((32, 32), 32, 32)
+SMALL_TILES = Launch((16, 16), 16, 16, step=16)
+LARGE_TILES = Launch((256,), 128, 128, step=8)
+HALF_TILES = Launch((16, 16), 16, 16, step=16, dtype="float16")
+FRAGMENT_TILES = Launch((256,), 128, 128, step=32, dtype="float16")
 TRANSPOSE = Launch((32, 32), 32, 32)
 SUM_THREADS = 256
+
+# The matmuls that are timed on a GPU. An exercise can be checked without being one of them.
+RUNGS = {
+    "naive": UNTILED,
+    "coalesced": UNTILED,
+    "shared_tiles": SMALL_TILES,
+    "register_tiles": LARGE_TILES,
+    "vector_loads": LARGE_TILES,
+    "warp_tiles": LARGE_TILES,
+    "half_tiles": HALF_TILES,
+    "tensor_cores": FRAGMENT_TILES,
+}

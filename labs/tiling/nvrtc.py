@@ -69,7 +69,8 @@ def load(cubin: bytes, name: str) -> Any:
     except RuntimeError as error:
         if not any(sign in str(error) for sign in _TOO_NEW):
             raise
-        driver, (major, minor) = cuda.runtime.driverGetVersion(), cuda.nvrtc.getVersion()
+        driver = cuda.runtime.driverGetVersion()
+        major, minor = cuda.nvrtc.getVersion()
         raise UsageError(
             f"The NVIDIA driver is older than the compiled kernel: it supports CUDA "
             f"{driver // 1000}.{driver % 1000 // 10}, and the compiler is {major}.{minor}. Update "

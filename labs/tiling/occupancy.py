@@ -1,8 +1,12 @@
 """How many blocks share one SM of an H100. The limits are from NVIDIA's Hopper tuning guide."""
 
+from labs.kit.quantities import KIB
 from labs.tiling.launches import cdiv
 
-WARPS, BLOCKS, REGISTERS, SHARED_BYTES = 64, 32, 65536, 228 * 1024
+WARPS = 64
+BLOCKS = 32
+REGISTERS = 65536
+SHARED_BYTES = 228 * KIB
 
 
 def blocks_that_fit(threads: int, registers: int, shared_bytes: int) -> dict[str, int]:

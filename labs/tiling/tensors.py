@@ -20,7 +20,10 @@ class CudaKernel:
     """Compiled at its first launch on each device."""
 
     def __init__(self, file: Path, name: str, output: str, macros: tuple[str, ...] = ()) -> None:
-        self._file, self._name, self._output, self._macros = file, name, output, macros
+        self._file = file
+        self._name = name
+        self._output = output
+        self._macros = macros
         is_dynamic = building.has_dynamic_shared(file.read_text(encoding="utf-8"))
         self._shared_bytes = emulator.DYNAMIC_BYTES if is_dynamic else 0
         self._built: dict[torch.device, Any] = {}
@@ -35,7 +38,8 @@ class CudaKernel:
             output.copy_(torch.from_numpy(report["outputs"][self._output]))
             return
         with torch.cuda.device(output.device):
-            kernel, stream = self._compiled(output.device), torch.cuda.current_stream().cuda_stream
+            kernel = self._compiled(output.device)
+            stream = torch.cuda.current_stream().cuda_stream
             nvrtc.launch(kernel, grid, threads, [*arguments.values()], stream, self._shared_bytes)
 
     def _emulated(self, device: torch.device) -> emulator.Kernel:
@@ -59,7 +63,8 @@ def multiply(
     kernel: CudaKernel, launch: Launch, a: torch.Tensor, b: torch.Tensor, pad_to: int = 1
 ) -> torch.Tensor:
     """`a @ b`, for any sizes and strides. Rows are padded with zeros to a multiple of `pad_to`."""
-    (m, k), n = a.shape, b.shape[1]
+    m, k = a.shape
+    n = b.shape[1]
     if 0 in (m, n, k):
         return a.new_zeros(m, n)
     # What is too large for one launch is cut in two, along its longest side.
@@ -70,7 +75,8 @@ def multiply(
             return torch.cat([multiply(kernel, launch, a, p, pad_to) for p in b.chunk(2, 1)], 1)
         halves = zip(a.chunk(2, 1), b.chunk(2), strict=True)
         return torch.add(*(multiply(kernel, launch, x, y, pad_to) for x, y in halves))
-    a, b = _row_major(a, 0, -k % pad_to), _row_major(b, -k % pad_to, -n % pad_to)
+    a = _row_major(a, 0, -k % pad_to)
+    b = _row_major(b, -k % pad_to, -n % pad_to)
     c = a.new_empty(m, n)
     arguments = {"a": a, "b": b, "c": c, "m": m, "n": n, "k": a.shape[1]}
     kernel(launch.grid(m, n), launch.threads, arguments)

@@ -8,7 +8,8 @@ import torch
 
 from labs.kit import checking
 from labs.kit.errors import UsageError
-from labs.tiling import LAB, compiled, matmul, nvrtc, tensors, tuned
+from labs.tiling import LAB, matmul, nvrtc, tensors, tuned
+from labs.tiling.bench import on_device
 from labs.tiling.launches import RUNGS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CUDA C++ is for Linux")
@@ -33,33 +34,43 @@ def seeded():
 
 
 def assert_right(fn, *inputs):
-    assert compiled.worst_error(fn, torch.matmul, inputs) <= 1
+    assert on_device.worst_error(fn, torch.matmul, inputs) <= 1
 
 
 @every_device
 @pytest.mark.parametrize("rung", RUNGS)
 def test_a_rung_is_right_at_any_size(rung, device):
-    fn = compiled.as_function(LAB.folder / "solutions" / f"{rung}.cu", rung)
+    fn = on_device.as_function(LAB.folder / "solutions" / f"{rung}.cu", rung)
     for shape in SHAPES[device]:
-        assert_right(fn, *compiled.random_inputs(rung, *shape, device))
+        assert_right(fn, *on_device.random_inputs(rung, *shape, device))
+
+
+@pytest.mark.parametrize("rung", RUNGS)
+def test_a_rung_is_timed_with_the_launch_that_it_is_checked_with(rung):
+    case = checking.cases_of(LAB.exercise(rung), 0)[0]
+    assert case.expected == RUNGS[rung]
+
+
+def test_an_exercise_that_the_gpu_cannot_launch_says_so(tmp_path):
+    assert "not run on a device" in on_device.summary(tmp_path / "new.cu", "new")
 
 
 @every_device
 @pytest.mark.parametrize("sizes", tuned.CHOICES, ids=str)
 def test_the_tuned_kernel_is_right_at_any_size(sizes, device):
     for shape in [*SHAPES[device], (129, 132, 40)]:
-        inputs = compiled.random_inputs("naive", *shape, device)
+        inputs = on_device.random_inputs("naive", *shape, device)
         assert_right(partial(tuned.multiply_with, sizes), *inputs)
 
 
 def test_the_tolerance_refuses_zeros_a_dropped_term_and_tf32():
-    a, b = compiled.random_inputs("naive", 32, 32, 1023, "cpu")
+    a, b = on_device.random_inputs("naive", 32, 32, 1023, "cpu")
     for fn in (
         lambda a, b: 0 * a @ b,
         lambda a, b: a[:, 1:] @ b[1:],
         lambda a, b: a.half().float() @ b,
     ):
-        assert compiled.worst_error(fn, torch.matmul, (a, b)) > 1
+        assert on_device.worst_error(fn, torch.matmul, (a, b)) > 1
 
 
 @every_device
@@ -77,7 +88,8 @@ def test_matmul_takes_any_strides_and_alignment(device):
 
 @every_device
 def test_an_infinity_stays_in_its_own_row_and_column(device):
-    a, b = torch.rand(5, 7, device=device) + 1, torch.rand(7, 6, device=device) + 1
+    a = torch.rand(5, 7, device=device) + 1
+    b = torch.rand(7, 6, device=device) + 1
     a[4, 6] = b[6, 5] = torch.inf
     torch.testing.assert_close(matmul(a, b), a @ b)
 
@@ -85,13 +97,13 @@ def test_an_infinity_stays_in_its_own_row_and_column(device):
 @every_device
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 3, 2), (3, 0, 2), (3, 2, 0)])
 def test_an_empty_side_gives_zeros(m, n, k, device):
-    got = matmul(*compiled.random_inputs("naive", m, n, k, device))
+    got = matmul(*on_device.random_inputs("naive", m, n, k, device))
     assert got.shape == (m, n) and not got.any()
 
 
 @every_device
 def test_gradients_flow_to_both(device):
-    a, b = (x.requires_grad_() for x in compiled.random_inputs("naive", 5, 7, 6, device))
+    a, b = (x.requires_grad_() for x in on_device.random_inputs("naive", 5, 7, 6, device))
     ours, theirs = (torch.autograd.grad(fn(a, b).sin().sum(), (a, b)) for fn in (matmul, torch.mm))
     torch.testing.assert_close(ours, theirs)
 
@@ -99,7 +111,7 @@ def test_gradients_flow_to_both(device):
 @pytest.mark.parametrize("shape", [(50, 3, 4), (3, 50, 4), (3, 4, 50)])
 def test_what_is_too_large_for_one_launch_is_cut_up(shape, monkeypatch):
     monkeypatch.setattr(tensors, "MAX_ELEMENTS", 100)
-    assert_right(matmul, *compiled.random_inputs("naive", *shape, "cpu"))
+    assert_right(matmul, *on_device.random_inputs("naive", *shape, "cpu"))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +137,8 @@ def test_everything_compiles_for_real_gpus(capability):
     for file, macros in [*builds, *((tuned.SOURCE, sizes.macros) for sizes in tuned.CHOICES)]:
         cubin = nvrtc.to_cubin(file, capability, macros)
         # The file ends with its table of segments, of which CuPy drops the last byte.
-        table, entries = int.from_bytes(cubin[32:40], "little"), cubin[56]
+        table = int.from_bytes(cubin[32:40], "little")
+        entries = cubin[56]
         assert cubin[:4] == b"\x7fELF" and len(cubin) >= table + 56 * entries
 
 
@@ -150,13 +163,13 @@ def test_a_driver_that_is_too_old_is_explained(monkeypatch):
 
 @needs_gpu
 def test_offsets_past_2_to_the_31():
-    a, b = compiled.random_inputs("naive", 32769, 65536, 16)
+    a, b = on_device.random_inputs("naive", 32769, 65536, 16)
     torch.testing.assert_close(matmul(a, b)[-2:], a[-2:] @ b, atol=1e-4, rtol=0)
 
 
 @needs_gpu
 def test_it_runs_on_the_current_stream_and_so_in_a_graph():
-    a, b = compiled.random_inputs("naive", 200, 300, 64)
+    a, b = on_device.random_inputs("naive", 200, 300, 64)
     matmul(a, b)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         c = matmul(a, b)

@@ -8,7 +8,9 @@ from labs.kit.measure.benchmarking import Part, Run
 from labs.kit.measure.flags import Flags, count
 from labs.kit.measure.records import Record
 
-K_STEP, QUICK_K_STEP = 7, 146  # both divide 1022, and so end on 1023
+# Both divide 1022, and so end on 1023.
+K_STEP = 7
+QUICK_K_STEP = 146
 
 
 def ladder_part(quick: bool) -> Run:
@@ -32,7 +34,8 @@ def sweep_flags() -> ArgumentParser:
 
 def time_saved(record: Record, untiled: str) -> float:
     """The mean over the sweep of the share of that kernel's time which shared tiles save."""
-    before, after = (record.select("sweep", name=name) for name in (untiled, "shared_tiles"))
+    before = record.select("sweep", name=untiled)
+    after = record.select("sweep", name="shared_tiles")
     return statistics.mean(1 - b.median / a.median for a, b in zip(before, after, strict=True))
 
 

@@ -11,8 +11,9 @@ from labs.kit.measure import methods
 from labs.kit.measure.backend import MisleadingBenchmark, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.records import Series
-from labs.tiling import compiled, nvrtc
-from labs.tiling.compiled import Function
+from labs.tiling import nvrtc
+from labs.tiling.bench import on_device
+from labs.tiling.bench.on_device import Function
 from labs.tiling.launches import RUNGS
 from labs.tiling.product import matmul
 
@@ -32,11 +33,11 @@ SMALL_SHAPES: list[Shape] = [(1024, 1024, 1024), (2048, 2048, 2048), (1500, 1000
 
 
 def _kernel(exercise: str, folder: str = "solutions") -> Function:
-    return compiled.as_function(Path(__file__).parents[1] / folder / f"{exercise}.cu", exercise)
+    return on_device.as_function(Path(__file__).parents[1] / folder / f"{exercise}.cu", exercise)
 
 
 def _start() -> Run:
-    compiled.full_precision()
+    on_device.full_precision()
     if torch.cuda.is_available():
         return Run(backend_for((torch.zeros(1, device="cuda"),)), versions=nvrtc.version())
     return Run(backend_for((torch.zeros(1),)))
@@ -49,20 +50,25 @@ def ladder(quick: bool) -> Run:
         return result
     is_large = torch.cuda.get_device_capability()[0] == 9 and not quick
     cube: Shape = (4096,) * 3 if is_large else (2048,) * 3
-    # Each rung races cuBLAS alone. In one long round, a kernel that leaves the chip cool would
+    # Each rung meets cuBLAS alone. In one long round, a kernel that leaves the chip cool would
     # flatter whichever came next.
     for rung in progress([*RUNGS, "tuned"], "ladder"):
-        exercise, fn = (rung, _kernel(rung)) if rung in RUNGS else ("warp_tiles", matmul)
+        exercise = rung if rung in RUNGS else "warp_tiles"
+        fn = _kernel(rung) if rung in RUNGS else matmul
         pair = {"cuBLAS": torch.matmul, rung: fn}
-        result.series += race("ladder", exercise, pair, cube, rounds=6, calls=3, rung=rung)
+        result.series += time_in_turns("ladder", exercise, pair, cube, rounds=6, calls=3, rung=rung)
     for shape in progress(LARGE_SHAPES if is_large else SMALL_SHAPES, "shapes"):
         pair = {"cuBLAS": torch.matmul, "ours": matmul}
-        result.series += race("shapes", "warp_tiles", pair, shape, 10 if is_large else 6, calls=3)
+        result.series += time_in_turns(
+            "shapes", "warp_tiles", pair, shape, 10 if is_large else 6, calls=3
+        )
     transposes = {
         "padded": _kernel("bank_conflicts"),
         "unpadded": _kernel("bank_conflicts", "starters"),
     }
-    result.series += race("transpose", "bank_conflicts", transposes, (8192, 8192, 1), 6, calls=3)
+    result.series += time_in_turns(
+        "transpose", "bank_conflicts", transposes, (8192, 8192, 1), 6, calls=3
+    )
     copy = methods.device_clock(torch.clone, lambda: (torch.rand(2**27, device="cuda"),), 20)
     result.series.append(copy.series("copy", "clone", bytes_moved=2 * 4 * 2**27))
     return result
@@ -76,16 +82,18 @@ def sweep(depths: Sequence[int]) -> Run:
         full |= {name: _kernel(name) for name in ("naive", "coalesced", "shared_tiles")}
         half = {"half_tiles": _kernel("half_tiles")}
     for k in progress(depths, "k"):
-        for exercise, contenders in (("shared_tiles", full), ("half_tiles", half)):
-            if contenders:
-                result.series += race("sweep", exercise, contenders, (1024, 1024, k), 2, calls=3)
+        for exercise, kernels in (("shared_tiles", full), ("half_tiles", half)):
+            if kernels:
+                result.series += time_in_turns(
+                    "sweep", exercise, kernels, (1024, 1024, k), 2, calls=3
+                )
     return result
 
 
-def race(
+def time_in_turns(
     experiment: str,
     exercise: str,
-    contenders: dict[str, Function],
+    kernels: dict[str, Function],
     shape: Shape,
     rounds: int,
     calls: int,
@@ -93,16 +101,16 @@ def race(
 ) -> Iterator[Series]:
     """On inputs of the kind that `exercise` takes."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    make_inputs = partial(compiled.random_inputs, exercise, *shape, device)
-    inputs, errors = make_inputs(), {}
-    for name, fn in contenders.items():
-        errors[name] = compiled.worst_error(fn, compiled.library(exercise), inputs)
+    make_inputs = partial(on_device.random_inputs, exercise, *shape, device)
+    inputs = make_inputs()
+    errors = {}
+    for name, fn in kernels.items():
+        errors[name] = on_device.worst_error(fn, on_device.library(exercise), inputs)
         if not errors[name] <= 1:
             raise MisleadingBenchmark(
                 f"{name} is wrong at {shape}, by {errors[name]:.1f} times what rounding explains."
             )
     settings |= {"shape": list(shape), "dtype": str(inputs[0].dtype).removeprefix("torch.")}
-    for name, times in methods.alternating(
-        contenders, make_inputs, rounds, calls, "device"
-    ).items():
+    timed = methods.alternating(kernels, make_inputs, rounds, calls, "device")
+    for name, times in timed.items():
         yield times.series(experiment, name, error=round(errors[name], 3), **settings)

@@ -60,7 +60,9 @@ def shape_name(shape: list[int]) -> str:
 
 
 def by_shape(record: Record) -> dict[str, float]:
-    pairs = zip(*(record.select("shapes", name=name) for name in ("cuBLAS", "ours")), strict=True)
+    cublas = record.select("shapes", name="cuBLAS")
+    ours = record.select("shapes", name="ours")
+    pairs = zip(cublas, ours, strict=True)
     return {shape_name(a.settings["shape"]): compare(a.seconds, b.seconds).ratio for a, b in pairs}
 
 
@@ -79,16 +81,17 @@ def ladder(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
             for row, name in zip(rows, [*FULL, *HALF], strict=True):
-                share, speed = share_of_cublas(record, name), teraflops(rung(record, name))
+                share = share_of_cublas(record, name)
+                speed = teraflops(rung(record, name))
                 axes.barh(row, 100 * share, 0.7, **shade(BLUE if name in FULL else ORANGE))
                 text = f"{share:.{1 if share < 0.1 else 0}%}, {speed:.3g} TFLOP/s"
-                end, align = (-4, "right") if share > 0.55 else (4, "left")
+                is_inside = share > 0.55
                 axes.annotate(
                     text,
                     (100 * share, row),
-                    (end, 0),
+                    (-4 if is_inside else 4, 0),
                     textcoords="offset points",
-                    ha=align,
+                    ha="right" if is_inside else "left",
                     va="center",
                     size=9,
                 )
@@ -112,7 +115,8 @@ def roof(runs: list[Record]) -> Chart:
 
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
-            peak, slope = teraflops(peer(record, "tuned")), bandwidth(record) / 1e12
+            peak = teraflops(peer(record, "tuned"))
+            slope = bandwidth(record) / 1e12
             xs = [0.15, peak / slope, 300]
             axes.plot(xs, [min(peak, slope * x) for x in xs], color=INK, lw=1.2)
             for name, launch in launches.items():

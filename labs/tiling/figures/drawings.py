@@ -68,9 +68,11 @@ def sectors() -> Chart:
 
 def tree() -> Chart:
     def draw(figure: Figure) -> None:
-        axes, values = canvas(figure.subplots()), [3, 1, 4, 1, 5, 9, 2, 6]
+        axes = canvas(figure.subplots())
+        values = [3, 1, 4, 1, 5, 9, 2, 6]
         for level in range(4):
-            top, half = 2.1 * level, len(values) // 2
+            top = 2.1 * level
+            half = len(values) // 2
             for at, value in enumerate(values):
                 rectangle(axes, cell(top, 1.6 * at, 1, 1.4), **shade(BLUE))
                 label(axes, cell(top, 1.6 * at, 1, 1.4), value, 10)

@@ -18,7 +18,8 @@ GAINS = {  # a rung, and the one that it is compared with
 
 
 def facts() -> dict[str, str]:
-    ladder, sweep = (shipped(LAB.folder, part) for part in ("ladder", "sweep"))
+    ladder = shipped(LAB.folder, "ladder")
+    sweep = shipped(LAB.folder, "sweep")
     seconds = {name: rung(ladder, name).median for name in (*FULL, *HALF)}
     seconds |= {name: ladder.one("transpose", name=name).median for name in ("padded", "unpadded")}
     ratios = by_shape(ladder)

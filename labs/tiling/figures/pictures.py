@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labs.kit.exercise import Case, Seen
+from labs.kit.child.cuda.report import Report, Site
+from labs.kit.exercise import Case
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import cell, label, rectangle
-from labs.tiling import counts
-from labs.tiling.judges import never_stored, wrong_in_product
+from labs.tiling import totals
+from labs.tiling.exercises.shared.outputs import never_stored
+from labs.tiling.exercises.shared.products import wrong_in_product
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Picture = Callable[[Case, Seen], Chart | None]
+Picture = Callable[[Case, Report], Chart | None]
 EMPTY: dict[str, Any] = {"facecolor": "none", "edgecolor": GREY, "linewidth": 0.5}
 EVENTS = {
     "L": ("load global", ORANGE),
@@ -29,10 +31,11 @@ EVENTS = {
 MAX_EVENTS = 40
 
 
-def mistakes(case: Case, seen: Seen) -> Chart | None:
+def mistakes(case: Case, report: Report) -> Chart | None:
     """Where a product is wrong, if that is only in places."""
-    c = seen["outputs"]["c"]
-    wrong, missed = wrong_in_product(case, c), never_stored(c)
+    c = report["outputs"]["c"]
+    wrong = wrong_in_product(case, c)
+    missed = never_stored(c)
     if wrong.all() or not wrong.any():
         return None
 
@@ -51,19 +54,25 @@ def mistakes(case: Case, seen: Seen) -> Chart | None:
 
 
 def mistakes_or(picture: Picture) -> Picture:
-    return lambda case, seen: mistakes(case, seen) or picture(case, seen)
+    return lambda case, report: mistakes(case, report) or picture(case, report)
 
 
-def _costliest(seen: Seen, shared: bool) -> list[counts.Site]:
+def _costliest(report: Report, shared: bool) -> list[Site]:
     """One site for each way in which each array is used."""
-    ranked = sorted(counts.sites(seen, shared=shared), key=lambda site: site["worst_cost"])
+    ranked = sorted(totals.sites(report, shared=shared), key=lambda site: site["worst_cost"])
     chosen = {(site["store"] != shared, site["array"]): site for site in ranked}
     return [chosen[key] for key in sorted(chosen)][:3]
 
 
-def _title(site: counts.Site, unit: str, units: str) -> str:
+def _title(site: Site, unit: str, units: str) -> str:
     cost = site["worst_cost"]
-    return f"{counts.describe(site).replace('`', '')}: {cost} {unit if cost == 1 else units}"
+    return f"{totals.describe(site).replace('`', '')}: {cost} {unit if cost == 1 else units}"
+
+
+def _lanes_label(lanes: list[int]) -> str:
+    if len(lanes) == 1:
+        return str(lanes[0])
+    return "all" if len(lanes) == 32 else "+"
 
 
 def draw_sectors(axes: Axes, offsets: list[int], width: int) -> None:
@@ -79,14 +88,15 @@ def draw_sectors(axes: Axes, offsets: list[int], width: int) -> None:
     for offset, who in lanes.items():
         corner = offset % 32 / 4, touched.index(offset // 32)
         rectangle(axes, cell(*corner, width / 4, 0.85), **shade(BLUE))
-        name = who[0] if len(who) == 1 else "all" if len(who) == 32 else "+"
-        label(axes, cell(*corner, 1, 0.85), name, 6.5)
+        label(axes, cell(*corner, 1, 0.85), _lanes_label(who), 6.5)
     axes.set(xlim=(-0.1, 32), ylim=(8.1, -0.1))
     axes.axis("off")
 
 
-def sectors(case: Case, seen: Seen) -> Chart | None:
-    sites = _costliest(seen, shared=False)
+def sectors(case: Case, report: Report) -> Chart | None:
+    sites = _costliest(report, shared=False)
+    if not sites:
+        return None
     titles = [_title(site, "sector", "sectors") for site in sites]
 
     def draw(figure: Figure) -> None:
@@ -99,15 +109,13 @@ def sectors(case: Case, seen: Seen) -> Chart | None:
         f"One warp's costliest request to each array, for {case.label}. Each stack of boxes is a "
         "sector that it touches. Shaded floats are the ones that it uses, numbered by lane."
     )
-    return (
-        Chart("Counted", caption, f"{'; '.join(titles)}.", 1.4 * len(sites), draw)
-        if sites
-        else None
-    )
+    return Chart("Counted", caption, f"{'; '.join(titles)}.", 1.4 * len(sites), draw)
 
 
-def banks(case: Case, seen: Seen) -> Chart | None:
-    sites = _costliest(seen, shared=True)
+def banks(case: Case, report: Report) -> Chart | None:
+    sites = _costliest(report, shared=True)
+    if not sites:
+        return None
     titles = [_title(site, "pass", "passes") for site in sites]
     heights = [0.2 * min(site["worst_cost"], 12) for site in sites]
 
@@ -133,11 +141,11 @@ def banks(case: Case, seen: Seen) -> Chart | None:
         "numbered by the lane that wants it, and each row of boxes is a pass."
     )
     height = sum(heights) + 0.85 * len(sites)
-    return Chart("Counted", caption, f"{'; '.join(titles)}.", height, draw) if sites else None
+    return Chart("Counted", caption, f"{'; '.join(titles)}.", height, draw)
 
 
-def timeline(case: Case, seen: Seen) -> Chart:
-    events = seen["timeline"][:MAX_EVENTS]
+def timeline(case: Case, report: Report) -> Chart:
+    events = report["timeline"][:MAX_EVENTS]
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()

@@ -17,6 +17,7 @@ from labs.tiling.tensors import CudaKernel, multiply
 
 Function = Callable[..., torch.Tensor]
 Tensors = tuple[torch.Tensor, ...]
+EXERCISES = (*RUNGS, "barriers", "bank_conflicts")  # those that this file can launch
 
 
 def as_function(file: Path, exercise: str) -> Function:
@@ -35,7 +36,8 @@ def _block_sums(kernel: CudaKernel, x: torch.Tensor) -> torch.Tensor:
 
 
 def _transpose(kernel: CudaKernel, a: torch.Tensor) -> torch.Tensor:
-    (m, n), t = a.shape, a.new_empty(a.shape[::-1])
+    m, n = a.shape
+    t = a.new_empty(a.shape[::-1])
     kernel(TRANSPOSE.grid(m, n), TRANSPOSE.threads, {"a": a, "t": t, "m": m, "n": n})
     return t
 
@@ -44,7 +46,9 @@ def library(exercise: str) -> Function:
     """What torch does for the same job."""
     if exercise == "barriers":
         return lambda x: x.view(-1, SUM_THREADS).sum(1)
-    return (lambda a: a.T.contiguous()) if exercise == "bank_conflicts" else torch.matmul
+    if exercise == "bank_conflicts":
+        return lambda a: a.T.contiguous()
+    return torch.matmul
 
 
 def full_precision() -> None:
@@ -79,19 +83,22 @@ def worst_error(fn: Function, reference: Function, inputs: Tensors) -> float:
 
 
 def summary(file: Path, exercise: str) -> str:
+    if exercise not in EXERCISES:
+        return "This exercise is not run on a device."
     if not torch.cuda.is_available():
         raise Stop("There is an NVIDIA driver, but this build of torch cannot use it.")
     full_precision()
-    where, fn, theirs = torch.cuda.get_device_name(), as_function(file, exercise), library(exercise)
+    where = torch.cuda.get_device_name()
+    fn = as_function(file, exercise)
+    theirs = library(exercise)
     try:
         error = worst_error(fn, theirs, random_inputs(exercise, 500, 300, 270))
     except UsageError as obstacle:
         raise Stop(str(obstacle)) from None
     if not error <= 1:
         return f"Compiled on {where}, it gives wrong values on larger inputs."
-    m, size = {"barriers": (2**16, "2²⁴ floats"), "bank_conflicts": (2048, "2048²")}.get(
-        exercise, (2048, "2048³")
-    )
+    m = 2**16 if exercise == "barriers" else 2048
+    size = {"barriers": "2²⁴ floats", "bank_conflicts": "2048²"}.get(exercise, "2048³")
     make_inputs = partial(random_inputs, exercise, m, 2048, 2048)
     times = alternating({"torch": theirs, "yours": fn}, make_inputs, 2, calls=3, clock="device")
     share = compare(times["torch"].seconds, times["yours"].seconds).ratio

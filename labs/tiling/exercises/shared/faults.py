@@ -1,11 +1,10 @@
 """The emulator says what went wrong. This adds what usually causes that in these exercises."""
 
-from collections.abc import Callable
 from typing import Any
 
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case
-from labs.tiling.counts import shape
+from labs.tiling.exercises.shared.products import shape
 
 _SIDES = {"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")}
 _CAUSES = {
@@ -18,40 +17,15 @@ _CAUSES = {
 }
 
 
-def explain(case: Case, failure: Failure) -> str | None:
+def explain(
+    case: Case, failure: Failure, in_shared_memory: dict[str, str] | None = None
+) -> str | None:
+    """A starter may leave a fault in shared memory only one likely cause: give those by fault."""
+    own_cause = (in_shared_memory or {}).get(str(failure.facts.get("fault")))
+    if own_cause and failure.facts["shared"]:
+        return f"{failure.message} {own_cause}"
     cause = _cause(case, failure.facts)
     return f"{failure.message} {cause}" if cause else None
-
-
-def _knowing(**causes: str) -> Callable[[Case, Failure], str | None]:
-    """`explain`, for a starter that leaves some faults in shared memory only one likely cause."""
-
-    def explain_own(case: Case, failure: Failure) -> str | None:
-        cause = causes.get(str(failure.facts.get("fault")))
-        if cause and failure.facts["shared"]:
-            return f"{failure.message} {cause}"
-        return explain(case, failure)
-
-    return explain_own
-
-
-_TILE_SHAPES = (
-    "`a_tile` has 128 rows and a column for each `i`, and `b_tile` has a row for each `i` and 128 "
-    "columns. A thread's own rows and columns start at `y` and `x`, and are 16 apart."
-)
-_TWO_BUFFERS = "There are only two buffers. Take the remainder of the whole index: `(...) % 2`."
-register_tiles = _knowing(index=_TILE_SHAPES, bounds=_TILE_SHAPES)
-warp_tiles = _knowing(
-    index=_TWO_BUFFERS,
-    bounds=_TWO_BUFFERS,
-    unwritten="A buffer is multiplied before anything was stashed in it. Is the first step stashed "
-    "before the loop, and does each step multiply the buffer that was stashed last?",
-)
-tensor_cores = _knowing(
-    unwritten="A fragment has run into the padding, which holds nothing. Is its corner right, and "
-    "is its stride the length of a padded row, `A_STRIDE` or `B_STRIDE`?",
-    misaligned="A fragment is 16×16, so one corner is 16 rows or columns from the next.",
-)
 
 
 def _cause(case: Case, facts: dict[str, Any]) -> str | None:
@@ -84,7 +58,8 @@ def _race(facts: dict[str, Any]) -> str:
 
 
 def _missing_guard(case: Case, array: str) -> str:
-    launch, (rows, cols) = case.expected, _SIDES[array]
+    launch = case.expected
+    rows, cols = _SIDES[array]
     sizes = dict(zip("mnk", shape(case), strict=True))
     tile = {"m": launch.rows, "n": launch.cols, "k": launch.step}
     if ragged := [f"`{side}`" for side in (rows, cols) if sizes[side] % tile[side]]:
