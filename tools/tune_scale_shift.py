@@ -10,7 +10,8 @@ import typer
 
 from labs.double_buffering import hopper
 from labs.double_buffering.bench import experiments
-from labs.double_buffering.choosing import why_interpreted
+from labs.double_buffering.dispatch import why_interpreted
+from labs.kit.quantities import MIB
 from labs.triton_matmul.tiles import SHARED_LIMIT
 
 
@@ -28,8 +29,8 @@ def main(mib: Annotated[int, typer.Option(min=1, help="The size of x.")] = 1024)
         sys.exit("This needs a Hopper GPU.")
     for plan in plans(device.core_count):
         kernel = partial(hopper.scale_shift, plan=plan)
-        race = experiments.race("tuning", {"Pallas": (kernel, {})}, mib * experiments.MIB, rounds=2)
-        peer, own = (series.median for series in race)
+        timed = experiments.time_in_turns("tuning", {"Pallas": (kernel, {})}, mib * MIB, rounds=2)
+        peer, own = [series.median for series in timed]
         print(f"{plan}: {1e6 * own:.1f} µs, {peer / own:.3f} of XLA's speed", flush=True)
 
 

@@ -1,6 +1,6 @@
 """How is a copy hidden behind compute?"""
 
-from labs.double_buffering.choosing import scale_shift as scale_shift
+from labs.double_buffering.dispatch import scale_shift as scale_shift
 from labs.kit.lab import Lab
 from labs.kit.workspace import learners_functions
 

@@ -8,7 +8,7 @@ from labs.double_buffering import cost
 from labs.double_buffering.cost import Pipeline
 from labs.double_buffering.limits import VMEM_BYTES
 from labs.kit.errors import UsageError, run_command
-from labs.kit.quantities import BYTES, SHARE, TIME, show
+from labs.kit.quantities import BYTES, KIB, SHARE, TIME, show
 
 
 def main(
@@ -22,16 +22,18 @@ def main(
     if rows % 8 or 32768 % rows:
         raise UsageError(f"--rows must be a multiple of 8 that divides 32,768, and {rows} is not.")
     kib = rows // 2
-    if (needed := 2 * slots * kib) > VMEM_BYTES / 1024:
+    needed = 2 * slots * kib
+    if needed > VMEM_BYTES / KIB:
         raise UsageError(
-            f"{2 * slots} buffers of {show(kib * 1024, BYTES)} take {show(needed * 1024, BYTES)}, "
+            f"{2 * slots} buffers of {show(kib * KIB, BYTES)} take {show(needed * KIB, BYTES)}, "
             "and a v4 has 16 MiB of VMEM. Use fewer rows or fewer slots."
         )
-    print(f"Modelled for a TPU v4, with {32768 // rows:,} tiles of {show(kib * 1024, BYTES)}")
+    print(f"Modelled for a TPU v4, with {32768 // rows:,} tiles of {show(kib * KIB, BYTES)}")
     for count in sorted({1, slots}):
         cycles = cost.cycles(Pipeline(kib, count, count), compute=compute)
+        name = f"{count} slots" if count > 1 else "serial"
         print(
-            f"  {f'{count} slots' if count > 1 else 'serial':<9}{cycles:>10,.0f} cycles  "
+            f"  {name:<9}{cycles:>10,.0f} cycles  "
             f"{show(cycles / cost.CYCLES_PER_SECOND, TIME):>8}  "
             f"{show(cost.least_cycles() / cycles, SHARE)} of the bandwidth"
         )

@@ -56,8 +56,12 @@ def steps_of(
     pipeline: Pipeline, total_kib: int = ARRAY_KIB, compute: float | None = None
 ) -> Iterator[Step]:
     """The order in which the chapter's kernels do things. `compute` is in cycles for each tile."""
-    kib, ahead, slots = pipeline.tile_kib, pipeline.input_slots - 1, pipeline.output_slots
-    tiles = -(-total_kib // kib)
+    kib = pipeline.tile_kib
+    ahead = pipeline.input_slots - 1
+    slots = pipeline.output_slots
+    tiles = math.ceil(total_kib / kib)
+    if compute is None:
+        compute = kib * PER_KIB["compute"]
     behind = slots if slots > 1 else 0  # with one slot, a store is waited for at once
 
     def start(lane: str, tile: int) -> Step:
@@ -72,9 +76,7 @@ def steps_of(
             yield start("load", tile + ahead)
         if behind and tile >= behind:
             yield Step("wait", "store", tile - behind)
-        yield Step(
-            "compute", "compute", tile, kib * PER_KIB["compute"] if compute is None else compute
-        )
+        yield Step("compute", "compute", tile, compute)
         yield start("store", tile)
         if not behind:
             yield Step("wait", "store", tile)
@@ -83,7 +85,8 @@ def steps_of(
 
 def simulate(steps: Iterable[Step]) -> list[Span]:
     """When each copy and each piece of compute begins and ends."""
-    now, spans = 0.0, list[Span]()
+    now = 0.0
+    spans: list[Span] = []
     in_flight: dict[tuple[str, int | str], Span] = {}
     for action, lane, name, cycles in steps:
         if action == "start":
@@ -107,7 +110,8 @@ def _advance(copies: Iterable[Span], now: float, latest: float = math.inf) -> fl
     unfinished = [copy for copy in copies if copy.left]
     moving = [copy for copy in unfinished if copy.moving <= now]
     ends = [now + copy.left * len(moving) for copy in moving]
-    then = min([latest, *ends, *(copy.moving for copy in unfinished if copy.moving > now)])
+    starts = [copy.moving for copy in unfinished if copy.moving > now]
+    then = min([latest, *ends, *starts])
     for copy, end in zip(moving, ends, strict=True):
         copy.left = (end - then) / len(moving)
         if not copy.left:

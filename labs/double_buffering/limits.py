@@ -3,22 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from labs.kit.exercise import Mistake, Seen
-from labs.kit.quantities import BYTES, show
+from labs.kit.child.pallas_events import Trace
+from labs.kit.exercise import Mistake
+from labs.kit.quantities import BYTES, MIB, show
 
-VMEM_BYTES = 16 * 2**20  # a v4's
+VMEM_BYTES = 16 * MIB  # a v4's
 PATCH = (8, 128)  # the rows and columns in which VMEM is laid out
 
 
-def require_within(seen: Seen) -> None:
-    for event in seen["events"]:
+def require_within(trace: Trace) -> None:
+    for event in trace["events"]:
         if event["kind"] == "block":
             place = event.get("source") or event["target"]
             block = [stop - start for start, stop in place["box"]]
-            _require_whole_patches(
-                place["buffer"], block, seen["buffers"][place["buffer"]]["shape"]
-            )
-    on_chip = [buffer for buffer in seen["buffers"].values() if buffer["space"] == "vmem"]
+            name = place["buffer"]
+            _require_whole_patches(name, block, trace["buffers"][name]["shape"])
+    on_chip = [buffer for buffer in trace["buffers"].values() if buffer["space"] == "vmem"]
     used = sum(_padded_elements(buffer["shape"]) * buffer["item"] for buffer in on_chip)
     if used > VMEM_BYTES:
         raise Mistake(

@@ -2,12 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-from labs.kit.exercise import Seen
-
-Event = dict[str, Any]
-Place = dict[str, Any]  # a buffer's name, and a start and a stop along each of its axes
+from labs.kit.child.pallas_events import Place, Trace, places
 
 
 @dataclass
@@ -32,19 +28,21 @@ class Copy:
         return self.started < position < self.done
 
 
-def copies(seen: Seen) -> list[Copy]:
+def copies(trace: Trace) -> list[Copy]:
     """A semaphore only counts bytes, and copies can overtake each other. So a copy is not known
     to be over until all that has been started on its semaphore has been waited for.
     """
     found: list[Copy] = []
     owed: dict[str, int] = {}
-    for position, event in enumerate(seen["events"]):
-        if "fault" in event or "semaphore" not in event:
+    for position, event in enumerate(trace["events"]):
+        semaphore = event.get("semaphore")
+        if "fault" in event or semaphore is None:
             continue
-        semaphore, size = event["semaphore"], event["bytes"]
+        size = event["bytes"]
         if event["kind"] == "start":
-            source, target = event["source"], event["target"]
-            is_load = not in_hbm(seen, target)
+            source = event["source"]
+            target = event["target"]
+            is_load = not in_hbm(trace, target)
             found.append(Copy(source, target, size, semaphore, event["line"], is_load, position))
             owed[semaphore] = owed.get(semaphore, 0) + size
             continue
@@ -56,21 +54,23 @@ def copies(seen: Seen) -> list[Copy]:
     return found
 
 
-def first_read(seen: Seen, load: Copy) -> float:
+def first_read(trace: Trace, load: Copy) -> float:
     """The position at which anything first reads where this load puts its data."""
-    later = list(enumerate(seen["events"]))[load.started :]
-    return next((at for at, event in later if overlap(event.get("source"), load.target)), math.inf)
+    for position, event in enumerate(trace["events"][load.started :], load.started):
+        if overlap(event.get("source"), load.target):
+            return position
+    return math.inf
 
 
-def turns(seen: Seen) -> dict[int, int]:
+def turns(trace: Trace) -> dict[int, int]:
     """A tile is computed when the core first reads it. Gives its number, by that position."""
-    loads = [copy for copy in copies(seen) if copy.source["buffer"] == "x"]
-    reads = [first_read(seen, load) for load in loads]
+    loads = [copy for copy in copies(trace) if copy.source["buffer"] == "x"]
+    reads = [first_read(trace, load) for load in loads]
     return {int(position): tile for tile, position in enumerate(reads) if position < math.inf}
 
 
-def in_hbm(seen: Seen, place: Place) -> bool:
-    return bool(seen["buffers"][place["buffer"]]["space"] == "hbm")
+def in_hbm(trace: Trace, place: Place) -> bool:
+    return trace["buffers"][place["buffer"]]["space"] == "hbm"
 
 
 def overlap(one: Place | None, other: Place | None) -> bool:
@@ -81,27 +81,28 @@ def overlap(one: Place | None, other: Place | None) -> bool:
     )
 
 
-def describe(seen: Seen, place: Place) -> str:
-    name, (start, stop) = place["buffer"], (place["box"] or [(0, 0)])[0]
-    shape = list(seen["buffers"][name]["shape"])
-    if not shape or (start, stop) == (0, shape[0]):
+def describe(trace: Trace, place: Place) -> str:
+    name = place["buffer"]
+    shape = list(trace["buffers"][name]["shape"])
+    if not shape or place["box"][0] == [0, shape[0]]:
         return f"`{name}`"
+    start, stop = place["box"][0]
     if len(shape) > 2:
         return f"`{name}[{start}]`" if stop == start + 1 else f"`{name}[{start}:{stop}]`"
     rows = f"row {start}" if stop == start + 1 else f"rows {start} to {stop - 1}"
     return f"{rows} of `{name}`"
 
 
-def bytes_moved(seen: Seen, buffer: str) -> int:
+def bytes_moved(trace: Trace, buffer: str) -> int:
     """To or from one array in HBM, by the kernel's own copies or by a `BlockSpec`'s."""
     return sum(
         event["bytes"]
-        for event in seen["events"]
-        for side in ("source", "target")
-        if side in event and event[side]["buffer"] == buffer
+        for event in trace["events"]
+        for place in places(event)
+        if place["buffer"] == buffer
     )
 
 
-def vmem_bytes(seen: Seen) -> int:
-    on_chip = [buffer for buffer in seen["buffers"].values() if buffer["space"] == "vmem"]
+def vmem_bytes(trace: Trace) -> int:
+    on_chip = [buffer for buffer in trace["buffers"].values() if buffer["space"] == "vmem"]
     return sum(math.prod(buffer["shape"]) * buffer["item"] for buffer in on_chip)

@@ -53,7 +53,8 @@ def test_a_bug_is_named_and_its_line_is_blamed(name, answer, blamed):
 
 def jax_objects(source, mode, capfd):
     """By JAX's own race detector, which prints in some versions and raises in others."""
-    namespace, x = {}, np.random.default_rng(0).standard_normal((32, 128), np.float32)
+    namespace = {}
+    x = np.random.default_rng(0).standard_normal((32, 128), np.float32)
     exec(source, namespace)
     params = pltpu.InterpretParams(detect_races=True, dma_execution_mode=mode)
     try:

@@ -1,7 +1,10 @@
 import pytest
 
-from labs.double_buffering import LAB, cost, questions
+from labs.double_buffering import LAB, cost
 from labs.double_buffering.cost import Pipeline, Step
+from labs.double_buffering.exercises.input_buffers import turn_cycles
+from labs.double_buffering.exercises.resident_weights import overlap_gain
+from labs.double_buffering.exercises.serial import serial_cycles
 from labs.double_buffering.figures import pictures
 from labs.kit import checking
 from labs.kit.questions import Draw
@@ -45,15 +48,13 @@ def test_long_compute_hides_every_copy_but_the_first_and_the_last():
 
 
 def test_the_questions_pencil_sums_agree_with_the_simulation():
-    assert questions.serial_cycles(Draw()).answer == pytest.approx(
-        cost.cycles(Pipeline(128, 1, 1)), rel=0.01
-    )
+    assert serial_cycles(Draw()).answer == pytest.approx(cost.cycles(Pipeline(128, 1, 1)), rel=0.01)
     many = 512 * 1000
-    assert questions.turn_cycles(Draw()).answer == pytest.approx(
+    assert turn_cycles(Draw()).answer == pytest.approx(
         cost.cycles(Pipeline(512, 2, 1), many) / 1000, rel=0.03
     )
     serial, double = (cost.cycles(Pipeline(512, n, n), many, compute=2048) for n in (1, 2))
-    assert questions.overlap_gain(Draw()).answer == pytest.approx(serial / double, rel=0.01)
+    assert overlap_gain(Draw()).answer == pytest.approx(serial / double, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_the_questions_pencil_sums_agree_with_the_simulation():
 def test_the_model_has_the_same_schedule_as_the_real_kernel(name, slots):
     exercise = LAB.exercise(name)
     case = checking.cases_of(exercise, 0)[-1]
-    (seen,) = checking.run_cases(LAB, exercise, LAB.solution(exercise), [case]).observed
+    (trace,) = checking.run_cases(LAB, exercise, LAB.solution(exercise), [case]).observed
     rows = case.inputs["rows"]
     modelled = cost.steps_of(Pipeline(256, *slots), 256 * len(case.inputs["x"]) // rows)
-    assert list(pictures.steps_in(seen, rows * 512, 256, 90)) == list(modelled)
+    assert list(pictures.steps_in(trace, rows * 512, 256, 90)) == list(modelled)

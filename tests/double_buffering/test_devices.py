@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import LAB, choosing, native
-from labs.double_buffering.bench import experiments
+from labs.double_buffering import LAB, dispatch
+from labs.double_buffering.bench import experiments, on_device
 from labs.double_buffering.solutions import both_buffers, resident_weights
 from labs.kit import checking, machine, runtime, starting
 from labs.kit.child.outcome import Stop
@@ -55,14 +55,20 @@ def test_a_tpu_that_jax_cannot_use_leaves_the_grade_alone(tmp_path, monkeypatch)
         (both_buffers, "both_buffers", [(20, 128)], "values are wrong"),
     ],
 )
-def test_the_native_run_checks_values_before_it_times(answer, exercise, shapes, said, monkeypatch):
+def test_the_run_on_a_tpu_checks_values_before_it_times(
+    answer, exercise, shapes, said, monkeypatch
+):
     """The interpreter stands in for the chip."""
-    monkeypatch.setitem(native.CALLS, exercise, (shapes, (8,)))
+    monkeypatch.setitem(on_device.CALLS, exercise, (shapes, (8,)))
     monkeypatch.setattr(
-        native.methods, "device_clock", lambda *_: native.methods.Samples("", "", [1])
+        on_device.methods, "device_clock", lambda *_: on_device.methods.Samples("", "", [1])
     )
     with pltpu.force_tpu_interpret_mode():
-        assert said in native.summary(answer, exercise)
+        assert said in on_device.summary(answer, exercise)
+
+
+def test_an_exercise_with_no_sizes_for_a_tpu_says_so():
+    assert "not run on a device" in on_device.summary(both_buffers, "new")
 
 
 @pytest.mark.parametrize("kind", [jax.errors.JaxRuntimeError, ValueError])
@@ -76,13 +82,13 @@ def test_an_old_tpu_compiler_gets_advice_wherever_a_kernel_is_compiled(kind, mon
         )
 
     advice = r"libtpu, is too old.*pip install -U.*expected <= 7 but got 8"
-    monkeypatch.setattr(choosing, "kernel_for", lambda device: refused)
+    monkeypatch.setattr(dispatch, "kernel_for", lambda device: refused)
     with pytest.raises(Stop, match=advice):
-        native.summary(SimpleNamespace(scale_shift=refused), "one_copy")
+        on_device.summary(SimpleNamespace(scale_shift=refused), "one_copy")
     with pytest.raises(UsageError, match=advice):
-        experiments.require_right({"Pallas": refused}, experiments.maker(512))
+        experiments.require_right({"Pallas": refused}, experiments.input_maker(512))
     with pytest.raises(UsageError, match=advice):
-        choosing.scale_shift(np.ones(3, np.float32))
+        dispatch.scale_shift(np.ones(3, np.float32))
 
 
 def test_a_kernel_that_does_not_fit_in_vmem_gets_advice():
@@ -90,4 +96,4 @@ def test_a_kernel_that_does_not_fit_in_vmem_gets_advice():
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Ran out of memory in space vmem.")
 
     with pytest.raises(UsageError, match="do not fit in VMEM"):
-        native.compile_for_tpu(refused, np.ones(3))
+        on_device.compile_for_tpu(refused, np.ones(3))

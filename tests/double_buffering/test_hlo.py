@@ -3,11 +3,11 @@
 import jax
 import pytest
 
-from labs.double_buffering import hlo
-from labs.double_buffering.bench import experiments
+from labs.double_buffering.bench import experiments, hlo
 from labs.kit.measure.jax_backend import jitted_loop
 
-HBM, CHIP = "f32[64,128]{1,0:T(8,128)}", "f32[64,128]{1,0:T(8,128)S(1)}"
+HBM = "f32[64,128]{1,0:T(8,128)}"
+CHIP = "f32[64,128]{1,0:T(8,128)S(1)}"
 
 
 def program(*lines):

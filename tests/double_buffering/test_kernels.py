@@ -11,8 +11,8 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.experimental.pallas import tpu as pltpu
 
-from labs.double_buffering import choosing, hopper, limits, native, scale_shift, tpu
-from labs.double_buffering.bench import experiments
+from labs.double_buffering import dispatch, hopper, limits, scale_shift, tpu
+from labs.double_buffering.bench import experiments, on_device
 from labs.double_buffering.hopper import Plan
 from labs.kit.exercise import Mistake
 from labs.kit.measure.backend import MisleadingBenchmark
@@ -55,13 +55,13 @@ def test_bad_input_is_refused(x, said):
 
 def test_a_t4_uses_the_interpreter_and_says_why():
     with pytest.warns(UserWarning, match="copy engine.*Tesla T4.*interpreter"):
-        kernel = choosing.kernel_for(T4)
+        kernel = dispatch.kernel_for(T4)
     np.testing.assert_array_equal(kernel(random(9, 128)), 2 * random(9, 128) + 1)
 
 
 def test_a_tpu_and_a_hopper_get_their_own_kernels():
-    assert choosing.kernel_for(SimpleNamespace(platform="tpu")) is tpu.scale_shift
-    assert choosing.kernel_for(H100).func is hopper.scale_shift
+    assert dispatch.kernel_for(SimpleNamespace(platform="tpu")) is tpu.scale_shift
+    assert dispatch.kernel_for(H100).func is hopper.scale_shift
 
 
 def test_the_tpu_kernel_is_right_in_the_tpu_interpreter():
@@ -70,10 +70,10 @@ def test_the_tpu_kernel_is_right_in_the_tpu_interpreter():
         np.testing.assert_array_equal(tpu.scale_shift(x), 2 * x + 1)
 
 
-@pytest.mark.parametrize("exercise", native.CALLS)
+@pytest.mark.parametrize("exercise", on_device.CALLS)
 def test_each_solution_lowers_for_a_tpu(exercise):
     solution = importlib.import_module(f"labs.double_buffering.solutions.{exercise}")
-    text = lowered(native.call_of(solution, exercise), "tpu", *native.CALLS[exercise][0])
+    text = lowered(on_device.call_of(solution, exercise), "tpu", *on_device.CALLS[exercise][0])
     assert "tpu_custom_call" in text
 
 
@@ -109,12 +109,12 @@ def test_the_hopper_kernel_has_no_race_in_the_gpu_interpreter(rows, plan, capfd)
 
 
 def test_the_benchmark_refuses_a_kernel_with_one_wrong_entry():
-    contenders = {
+    kernels = {
         "XLA": experiments.xla,
         "faulty": lambda x: experiments.xla(x).at[-1, -1].add(1e-3),
     }
     with pytest.raises(MisleadingBenchmark, match="faulty does not give"):
-        experiments.require_right(contenders, experiments.maker(2**16))
+        experiments.require_right(kernels, experiments.input_maker(2**16))
 
 
 @pytest.mark.parametrize("block", [(8, 128), (4, 128), (8, 64), (20, 128), (8, 200), (12, 200)])
@@ -124,12 +124,12 @@ def test_the_check_refuses_the_blocks_that_lowering_for_a_tpu_does(block):
     out = jax.ShapeDtypeStruct(shape, np.float32)
     kernel = pl.pallas_call(tpu.kernel, out, in_specs=[spec], out_specs=spec, grid=(1,))
     event = {"kind": "block", "source": {"buffer": "x", "box": [[0, side] for side in block]}}
-    seen = {"events": [event], "buffers": {"x": {"space": "hbm", "shape": shape}}}
+    trace = {"events": [event], "buffers": {"x": {"space": "hbm", "shape": shape}}}
     try:
         lowered(kernel, "tpu", shape)
     except ValueError as error:
         assert "divisible by 8 and 128" in str(error)
         with pytest.raises(Mistake, match="compiler refuses"):
-            limits.require_within(seen)
+            limits.require_within(trace)
     else:
-        limits.require_within(seen)
+        limits.require_within(trace)

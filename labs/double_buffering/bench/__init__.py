@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labs.double_buffering.hlo import Findings
+from labs.double_buffering.bench.hlo import Findings
 from labs.kit.measure.benchmarking import Part, Run
 from labs.kit.measure.records import Record
 from labs.kit.quantities import BYTES, TIME, show

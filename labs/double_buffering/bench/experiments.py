@@ -7,8 +7,9 @@ from typing import Any
 
 import jax
 
-from labs.double_buffering import hlo, tpu
-from labs.double_buffering.choosing import kernel_for, why_interpreted
+from labs.double_buffering import tpu
+from labs.double_buffering.bench import hlo
+from labs.double_buffering.dispatch import kernel_for, why_interpreted
 from labs.double_buffering.libtpu import advice_if_too_old
 from labs.double_buffering.solutions import input_buffers, serial, slots
 from labs.kit.measure import methods
@@ -18,14 +19,16 @@ from labs.kit.measure.five_ways import in_turns, one_by_one
 from labs.kit.measure.jax_backend import JaxBackend, jitted_loop
 from labs.kit.measure.methods import MakeInputs
 from labs.kit.measure.records import Series
+from labs.kit.quantities import MIB
 
-MIB, ROW_BYTES = 2**20, 128 * 4
-SMALL, LARGE = 16 * MIB, 1024 * MIB
+ROW_BYTES = 128 * 4
+SMALL = 16 * MIB
+LARGE = 1024 * MIB
 SLOTS = (1, 2, 3, 4, 6)
 USUAL_ROWS = {"gpu": 32, "tpu": 512}
 TILE_ROWS = {"gpu": (4, 8, 16, 32, 64, 96), "tpu": (64, 128, 256, 512, 1024, 2048, 4096)}
 BLOCKS_PER_SM = (1, 2, 3, 4, 6)  # six of the serial kernel's blocks fill an SM's shared memory
-Contender = tuple[Function, dict[str, Any]]  # with the settings that go in its series
+Variant = tuple[Function, dict[str, Any]]  # with the settings that go in its series
 
 
 @jax.jit
@@ -33,13 +36,14 @@ def xla(x: jax.Array) -> jax.Array:
     return 2 * x + 1
 
 
-def maker(nbytes: int) -> MakeInputs:
-    keys, shape = map(jax.random.key, itertools.count()), (nbytes // ROW_BYTES, 128)
+def input_maker(nbytes: int) -> MakeInputs:
+    keys = map(jax.random.key, itertools.count())
+    shape = (nbytes // ROW_BYTES, 128)
     return lambda: (jax.random.uniform(next(keys), shape, minval=-1),)
 
 
-def require_right(contenders: dict[str, Function], make_inputs: MakeInputs) -> None:
-    for name, fn in contenders.items():
+def require_right(kernels: dict[str, Function], make_inputs: MakeInputs) -> None:
+    for name, fn in kernels.items():
         # Each has its own input, so that it cannot be handed memory that holds the answer already.
         (x,) = make_inputs()
         with advice_if_too_old():
@@ -49,7 +53,7 @@ def require_right(contenders: dict[str, Function], make_inputs: MakeInputs) -> N
             raise MisleadingBenchmark(f"{name} does not give 2x + 1 for f32{list(x.shape)}.")
 
 
-def pipeline(device: Any, rows: int, count: int, blocks_per_sm: int = 1) -> Contender:
+def pipeline(device: Any, rows: int, count: int, blocks_per_sm: int = 1) -> Variant:
     """The chapter's kernel with `count` slots. With one, it is serial."""
     settings = {"tile_bytes": rows * ROW_BYTES, "slots": count}
     if device.platform == "tpu":
@@ -61,14 +65,15 @@ def pipeline(device: Any, rows: int, count: int, blocks_per_sm: int = 1) -> Cont
     return partial(hopper.scale_shift, plan=plan), settings | {"blocks_per_sm": blocks_per_sm}
 
 
-def race(
-    experiment: str, contenders: dict[str, Contender], nbytes: int, rounds: int
+def time_in_turns(
+    experiment: str, kernels: dict[str, Variant], nbytes: int, rounds: int
 ) -> Iterator[Series]:
-    contenders = {"XLA": (xla, {})} | contenders
-    fns, make_inputs = {name: fn for name, (fn, _) in contenders.items()}, maker(nbytes)
+    kernels = {"XLA": (xla, {})} | kernels
+    fns = {name: fn for name, (fn, _) in kernels.items()}
+    make_inputs = input_maker(nbytes)
     require_right(fns, make_inputs)
     for name, times in methods.alternating(fns, make_inputs, rounds, 5, "device").items():
-        yield times.series(experiment, name, bytes=nbytes, **contenders[name][1])
+        yield times.series(experiment, name, bytes=nbytes, **kernels[name][1])
 
 
 def pipelines(quick: bool) -> Run:
@@ -78,7 +83,7 @@ def pipelines(quick: bool) -> Run:
         print(f"{reason} An interpreted kernel has no time, so no pipeline is timed.", flush=True)
         return run
     rows = USUAL_ROWS[device.platform]
-    races: dict[str, dict[str, Contender]] = {
+    comparisons: dict[str, dict[str, Variant]] = {
         "slots": {f"{count} slots": pipeline(device, rows, count) for count in SLOTS},
         "tiles": {
             f"{count} slots of {size} rows": pipeline(device, size, count)
@@ -88,16 +93,21 @@ def pipelines(quick: bool) -> Run:
         "chosen": {"scale_shift": (kernel_for(device), {})},
     }
     if device.platform == "tpu":
-        races["slots"]["input only"] = jax.jit(partial(input_buffers.scale_shift, rows=rows)), {}
+        comparisons["slots"]["input only"] = (
+            jax.jit(partial(input_buffers.scale_shift, rows=rows)),
+            {},
+        )
     else:
-        races["blocks"] = {f"{n} blocks": pipeline(device, rows, 1, n) for n in BLOCKS_PER_SM}
-    for name in progress(list(races), "pipelines"):
-        rounds = 2 if quick else 20 if name == "chosen" else 6
-        run.series += race(name, races[name], LARGE // 4 if quick else LARGE, rounds)
+        comparisons["blocks"] = {f"{n} blocks": pipeline(device, rows, 1, n) for n in BLOCKS_PER_SM}
+    for name in progress(list(comparisons), "pipelines"):
+        rounds = 20 if name == "chosen" else 6
+        if quick:
+            rounds = 2
+        run.series += time_in_turns(name, comparisons[name], LARGE // 4 if quick else LARGE, rounds)
     return run
 
 
-def contenders_on(device: Any) -> dict[str, Function]:
+def kernels_on(device: Any) -> dict[str, Function]:
     if reason := why_interpreted(device):
         print(f"{reason} An interpreted kernel has no time, so only XLA is timed.", flush=True)
         return {"XLA": xla}
@@ -107,26 +117,29 @@ def contenders_on(device: Any) -> dict[str, Function]:
     return found
 
 
-def programs(contenders: dict[str, Function]) -> dict[str, Any]:
+def programs(kernels: dict[str, Function]) -> dict[str, Any]:
     """Each as one call compiles it, and as the loop difference does."""
-    return {name: jax.jit(fn) for name, fn in contenders.items()} | {
-        f"{name}, looped": jitted_loop(fn, methods.SHORT_LOOP) for name, fn in contenders.items()
+    return {name: jax.jit(fn) for name, fn in kernels.items()} | {
+        f"{name}, looped": jitted_loop(fn, methods.SHORT_LOOP) for name, fn in kernels.items()
     }
 
 
 def five_ways(quick: bool) -> Run:
     device = jax.devices()[0]
-    backend, contenders = JaxBackend(device), contenders_on(device)
-    run, is_short = Run(backend, extras={"programs": []}), quick or device.platform == "cpu"
-    sizes, repeats = ([SMALL], 6) if is_short else ([SMALL, LARGE], 100)
+    backend = JaxBackend(device)
+    kernels = kernels_on(device)
+    run = Run(backend, extras={"programs": []})
+    is_short = quick or device.platform == "cpu"
+    sizes = [SMALL] if is_short else [SMALL, LARGE]
+    repeats = 6 if is_short else 100
     for nbytes in sizes:
-        require_right(contenders, maker(nbytes))
-    run.series += in_turns(contenders, maker, sizes, repeats)
-    run.series += one_by_one(contenders, maker, sizes, repeats)
+        require_right(kernels, input_maker(nbytes))
+    run.series += in_turns(kernels, input_maker, sizes, repeats)
+    run.series += one_by_one(kernels, input_maker, sizes, repeats)
     for nbytes in sizes:
-        make_inputs = maker(nbytes)
+        make_inputs = input_maker(nbytes)
         pool = [make_inputs() for _ in range(max(2 * backend.cache_bytes // nbytes, 2))]
-        for name, program in programs(contenders).items():
+        for name, program in programs(kernels).items():
             compiled = program.lower(*pool[0]).compile()
             findings = hlo.read(compiled.as_text(), pool[0][0].shape)
             seconds = backend.seconds_by_operation(compiled, pool, repeats // 5 + 1)

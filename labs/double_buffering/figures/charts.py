@@ -19,7 +19,7 @@ from labs.kit.measure.chart import (
 )
 from labs.kit.measure.five_ways import METHODS
 from labs.kit.measure.records import Record, Series
-from labs.kit.quantities import BYTES, figures, show
+from labs.kit.quantities import BYTES, KIB, figures, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,7 +84,7 @@ def tiles(runs: list[Record]) -> Chart:
                 (2, "2 slots", "s-", BLUE),
             ):
                 found = record.select("tiles", slots=count)
-                sizes = [series.settings["tile_bytes"] / 1024 for series in found]
+                sizes = [series.settings["tile_bytes"] / KIB for series in found]
                 axes.plot(
                     sizes, list(map(gigabytes_per_second, found)), style, color=colour, label=name
                 )

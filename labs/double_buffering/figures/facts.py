@@ -8,15 +8,19 @@ from labs.double_buffering.cost import Pipeline
 from labs.double_buffering.figures.charts import gigabytes_per_second
 from labs.kit.measure.records import Record, shipped
 from labs.kit.measure.stats import compare
-from labs.kit.quantities import TIME, show
+from labs.kit.quantities import KIB, MIB, TIME, show
 
 SMS = 132  # of the book's GPU, each with one block
 
 
 def serial_turns(record: Record) -> dict[int, float]:
     """The seconds that one turn of the serial loop takes, for each size of tile in bytes."""
-    found = [(each.settings, each.median) for each in record.select("tiles", slots=1)]
-    return {s["tile_bytes"]: seconds / (s["bytes"] / s["tile_bytes"] / SMS) for s, seconds in found}
+    seconds = {}
+    for series in record.select("tiles", slots=1):
+        tile_bytes = series.settings["tile_bytes"]
+        turns = series.settings["bytes"] / tile_bytes / SMS
+        seconds[tile_bytes] = series.median / turns
+    return seconds
 
 
 def facts() -> dict[str, str]:
@@ -33,8 +37,10 @@ def facts() -> dict[str, str]:
 
 def _pipelines() -> dict[str, str]:
     record = shipped(LAB.folder, "pipelines")
-    serial, double = (record.one("slots", slots=count) for count in (1, 2))
-    xla, ours = (record.one("chosen", name=name) for name in ("XLA", "scale_shift"))
+    serial = record.one("slots", slots=1)
+    double = record.one("slots", slots=2)
+    xla = record.one("chosen", name="XLA")
+    ours = record.one("chosen", name="scale_shift")
     small = [record.select("tiles", slots=count)[0].median for count in (1, 2)]
     turns = serial_turns(record)
     fixed = linear_regression(list(turns), list(turns.values())).intercept
@@ -48,15 +54,15 @@ def _pipelines() -> dict[str, str]:
         "of_xla": f"{compare(xla.seconds, ours.seconds).ratio:.2f}×",
         "fixed": f"{1e6 * fixed:.1f} µs",
         "bandwidth": f"{bandwidth / 1e12:.1f} TB/s",
-        "in_flight": f"{fixed * bandwidth / SMS / 1024:.0f} KiB",
-    } | {f"turn_{kib}": f"{1e6 * turns[kib * 1024]:.2f} µs" for kib in (2, 4, 8, 16)}
+        "in_flight": f"{fixed * bandwidth / SMS / KIB:.0f} KiB",
+    } | {f"turn_{kib}": f"{1e6 * turns[kib * KIB]:.2f} µs" for kib in (2, 4, 8, 16)}
 
 
 def _five_ways() -> dict[str, str]:
     record = shipped(LAB.folder, "five_ways")
     return {
         f"{name.lower()}_{method.split()[0]}": show(
-            record.one("five_ways", name=name, method=method, bytes=2**24).median, TIME
+            record.one("five_ways", name=name, method=method, bytes=16 * MIB).median, TIME
         )
         for name in ("XLA", "Pallas")
         for method in ("host clock", "alternating")

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from labs.double_buffering import cost, hazards, traces
+from labs.double_buffering import cost, traces
 from labs.double_buffering.cost import Span, Step
-from labs.kit.exercise import Case, Mistake, Seen
+from labs.double_buffering.exercises.shared import hazards
+from labs.kit.child.pallas_events import Trace, places
+from labs.kit.exercise import Case, Mistake
 from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
 from labs.kit.measure.sketch import label, rectangle
 
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
 
 COLOURS = {"load": BLUE, "compute": ORANGE, "store": GREEN}
 # A check's tiles are tiny, so they are drawn at the chapter's sizes: KiB, and cycles of compute.
-ELEMENTWISE_TILE, MATMUL_TILE = (256, 90), (1024, 4096)
+ELEMENTWISE_TILE = (256, 90)
+MATMUL_TILE = (1024, 4096)
 MAX_SPANS = 60
 
 
@@ -27,8 +30,9 @@ def _rows(spans: Sequence[Span]) -> list[list[Span]]:
     for span in spans:
         free = next((row for row in rows if row[-1].end <= span.start), None)
         if free is None:
-            rows.append(free := [])
-        free.append(span)
+            rows.append([span])
+        else:
+            free.append(span)
     return rows or [[]]
 
 
@@ -38,7 +42,9 @@ def row_count(spans: Sequence[Span]) -> int:
 
 def draw_timeline(axes: Axes, spans: Sequence[Span], until: float | None = None) -> None:
     """A copy is an empty box for its fixed cost, and a filled one while its bytes move."""
-    until, top, ticks = until or max(span.end for span in spans), 0, []
+    until = until or max(span.end for span in spans)
+    top = 0
+    ticks = []
     for lane, colour in COLOURS.items():
         rows = _rows([span for span in spans if span.lane == lane])
         for number, row in enumerate(rows, top):
@@ -57,16 +63,18 @@ def draw_timeline(axes: Axes, spans: Sequence[Span], until: float | None = None)
     axes.spines["left"].set_visible(False)
 
 
-def steps_in(seen: Seen, tile_bytes: int, kib: int, compute: float) -> Iterator[Step]:
+def steps_in(trace: Trace, tile_bytes: int, kib: int, compute: float) -> Iterator[Step]:
     """The kernel's own order of starts, waits and compute, with each tile scaled to `kib`."""
-    copies, turns = traces.copies(seen), traces.turns(seen)
+    copies = traces.copies(trace)
+    turns = traces.turns(trace)
     counted: dict[str, int] = {}
     names: dict[int, int | str] = {}
-    for position in range(len(seen["events"])):
+    for position in range(len(trace["events"])):
         for copy in copies:
             if position == copy.started:
                 array = (copy.source if copy.is_load else copy.target)["buffer"]
-                number = counted[array] = counted.get(array, -1) + 1
+                number = counted.get(array, 0)
+                counted[array] = number + 1
                 names[position] = number if array in ("x", "y") else array + str(number or "")
                 cycles = copy.bytes / tile_bytes * kib * cost.PER_KIB[copy.kind]
                 yield Step("start", copy.kind, names[position], cycles)
@@ -76,17 +84,16 @@ def steps_in(seen: Seen, tile_bytes: int, kib: int, compute: float) -> Iterator[
             yield Step("compute", "compute", turns[position], compute)
 
 
-def timeline(case: Case, seen: Seen) -> Chart | None:
+def timeline(case: Case, trace: Trace) -> Chart | None:
     try:
-        hazards.require_none(seen)
+        hazards.require_none(trace)
     except Mistake:
         return None  # a kernel with a race has no schedule worth drawing
     x = case.inputs["x"]
     kib, compute = MATMUL_TILE if "w" in case.inputs else ELEMENTWISE_TILE
-    spans = cost.simulate(
-        steps_in(seen, case.inputs.get("rows", len(x)) * x[0].nbytes, kib, compute)
-    )
-    if not traces.copies(seen) or len(spans) > MAX_SPANS:
+    tile_bytes = case.inputs.get("rows", len(x)) * x[0].nbytes
+    spans = cost.simulate(steps_in(trace, tile_bytes, kib, compute))
+    if not traces.copies(trace) or len(spans) > MAX_SPANS:
         return None
 
     def draw(figure: Figure) -> None:
@@ -105,18 +112,21 @@ def timeline(case: Case, seen: Seen) -> Chart | None:
     )
 
 
-def blocks(case: Case, seen: Seen) -> Chart | None:
+def blocks(case: Case, trace: Trace) -> Chart | None:
     """Which rows Pallas copied in each step of the grid."""
-    moves = [event for event in seen["events"] if event["kind"] == "block" and event["step"]]
+    moves = [event for event in trace["events"] if event["kind"] == "block" and event["step"]]
     if not 0 < len(moves) <= MAX_SPANS:
         return None
-    height, steps = len(case.inputs["x"]), sorted({move["step"][0] for move in moves})
+    height = len(case.inputs["x"])
+    steps = sorted({move["step"][0] for move in moves})
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         for move in moves:
-            is_load, step = "source" in move, move["step"][0]
-            rows = move["source" if is_load else "target"]["box"][0]
+            is_load = "source" in move
+            step = move["step"][0]
+            start, stop = places(move)[0]["box"][0]
+            rows = (start, stop)
             down = (step - 0.42, step) if is_load else (step, step + 0.42)
             rectangle(axes, (down, rows), **shade(BLUE if is_load else GREEN))
             label(axes, (down, rows), "load" if is_load else "store", 8)

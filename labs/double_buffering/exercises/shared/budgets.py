@@ -3,41 +3,50 @@
 import math
 
 from labs.double_buffering import traces
-from labs.kit.exercise import Case, Mistake, Seen
+from labs.kit.child.pallas_events import Trace, places
+from labs.kit.exercise import Case, Mistake
 from labs.kit.quantities import BYTES, show
 
 
-def counts(case: Case, seen: Seen) -> dict[str, str]:
-    copies, events = traces.copies(seen), seen["events"]
+def counts(case: Case, trace: Trace) -> dict[str, str]:
+    copies = traces.copies(trace)
+    events = trace["events"]
     numbers = {"copies": str(sum(event["kind"] in ("start", "block") for event in events))}
     if copies:
-        flying = [sum(copy.in_flight(at) for copy in copies) for at in traces.turns(seen)]
+        flying = [sum(copy.in_flight(at) for copy in copies) for at in traces.turns(trace)]
         numbers["most in flight while computing"] = str(max(flying, default=0))
-    loaded = sum(traces.bytes_moved(seen, name) for name in ("x", "w"))
-    return numbers | {"loaded": show(loaded, BYTES), "VMEM": show(traces.vmem_bytes(seen), BYTES)}
+    loaded = sum(traces.bytes_moved(trace, name) for name in ("x", "w"))
+    return numbers | {"loaded": show(loaded, BYTES), "VMEM": show(traces.vmem_bytes(trace), BYTES)}
 
 
 def _tile_bytes(case: Case) -> int:
     return int(case.inputs["rows"] * case.inputs["x"][0].nbytes)
 
 
-def _require_room(case: Case, seen: Seen, tiles: int) -> None:
+def require_pipeline(case: Case, trace: Trace, input_slots: int, output_slots: int) -> None:
+    require_each_byte_once(case, trace)
+    require_room(case, trace, input_slots + output_slots)
+    require_whole_tiles(case, trace)
+    _require_overlap(trace, input_slots - 1, output_slots - 1)
+
+
+def require_room(case: Case, trace: Trace, tiles: int) -> None:
     weights = case.inputs["w"].nbytes if "w" in case.inputs else 0
-    if (used := traces.vmem_bytes(seen)) > tiles * _tile_bytes(case) + weights:
+    if (used := traces.vmem_bytes(trace)) > tiles * _tile_bytes(case) + weights:
         raise Mistake(
             f"The buffers take {show(used, BYTES)} of VMEM. The budget is {tiles} tiles of "
             f"{show(_tile_bytes(case), BYTES)}{', and w' if weights else ''}, however long x is."
         )
 
 
-def _require_each_byte_once(case: Case, seen: Seen) -> None:
-    for name, buffer in seen["buffers"].items():
+def require_each_byte_once(case: Case, trace: Trace) -> None:
+    for name, buffer in trace["buffers"].items():
         size = math.prod(buffer["shape"]) * buffer["item"]
-        if buffer["space"] == "hbm" and (moved := traces.bytes_moved(seen, name)) > size:
+        if buffer["space"] == "hbm" and (moved := traces.bytes_moved(trace, name)) > size:
             lines = [
                 event["line"]
-                for event in seen["events"]
-                if name in (event[side]["buffer"] for side in ("source", "target") if side in event)
+                for event in trace["events"]
+                if name in [place["buffer"] for place in places(event)]
             ]
             advice = " It never changes, so load it before the loop." if name == "w" else ""
             raise Mistake(
@@ -47,8 +56,8 @@ def _require_each_byte_once(case: Case, seen: Seen) -> None:
             )
 
 
-def _require_whole_tiles(case: Case, seen: Seen) -> None:
-    for event in seen["events"]:
+def require_whole_tiles(case: Case, trace: Trace) -> None:
+    for event in trace["events"]:
         if event["kind"] in ("start", "block") and event["bytes"] < _tile_bytes(case):
             raise Mistake(
                 f"This copy moves {show(event['bytes'], BYTES)}, and a tile is "
@@ -58,12 +67,12 @@ def _require_whole_tiles(case: Case, seen: Seen) -> None:
             )
 
 
-def _require_overlap(seen: Seen, ahead: int, behind: int) -> None:
-    copies = traces.copies(seen)
+def _require_overlap(trace: Trace, ahead: int, behind: int) -> None:
+    copies = traces.copies(trace)
     loads = [copy for copy in copies if copy.source["buffer"] == "x"]
     stores = [copy for copy in copies if copy.target["buffer"] == "y"]
-    for position, tile in traces.turns(seen).items():
-        line = seen["events"][position]["line"]
+    for position, tile in traces.turns(trace).items():
+        line = trace["events"][position]["line"]
         wanted = loads[tile + 1 : tile + 1 + ahead]
         if late := [load for load in wanted if not load.in_flight(position)]:
             number = loads.index(late[0])
@@ -86,38 +95,3 @@ def _require_overlap(seen: Seen, ahead: int, behind: int) -> None:
                 raise Mistake(
                     f"While tile {tile} is computed, the store of tile {number} {why}", line
                 )
-
-
-def _pipeline(case: Case, seen: Seen, input_slots: int, output_slots: int) -> None:
-    _require_each_byte_once(case, seen)
-    _require_room(case, seen, input_slots + output_slots)
-    _require_whole_tiles(case, seen)
-    _require_overlap(seen, input_slots - 1, output_slots - 1)
-
-
-def two_tiles(case: Case, seen: Seen) -> str:
-    _pipeline(case, seen, 1, 1)
-    return "Two tiles of VMEM are enough, and each byte is copied once."
-
-
-def a_load_ahead(case: Case, seen: Seen) -> str:
-    _pipeline(case, seen, 2, 1)
-    return "The next tile is on its way while each one is computed."
-
-
-def both_ways(case: Case, seen: Seen) -> str:
-    _pipeline(case, seen, 2, 2)
-    once = ", and w is loaded once" if "w" in case.inputs else ""
-    return f"A load and a store are in flight while each middle tile is computed{once}."
-
-
-def every_slot(case: Case, seen: Seen) -> str:
-    _pipeline(case, seen, case.inputs["slots"], case.inputs["slots"])
-    return "While the core uses one slot on each side, all the others have copies in flight."
-
-
-def whole_blocks(case: Case, seen: Seen) -> str:
-    _require_room(case, seen, 2)
-    _require_whole_tiles(case, seen)
-    _require_each_byte_once(case, seen)
-    return "Each block is one tile, and each tile is copied once."

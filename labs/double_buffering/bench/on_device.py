@@ -49,14 +49,18 @@ def compile_for_tpu(function: Callable[..., Any], *arrays: Any) -> Any:
 
 def summary(answer: ModuleType, exercise: str) -> str:
     """Runs a right answer on the TPU here, checks its values, and times it."""
-    device, rng = jax.devices()[0], np.random.default_rng(0)
+    if exercise not in CALLS:
+        return "This exercise is not run on a device."
+    device = jax.devices()[0]
+    rng = np.random.default_rng(0)
 
     def make_inputs() -> tuple[jax.Array, ...]:
         # Small whole numbers, which even a matrix unit that rounds to bf16 multiplies exactly.
         shapes = CALLS[exercise][0]
         return tuple(jax.device_put(rng.integers(-9, 10, s).astype(np.float32)) for s in shapes)
 
-    x, *weights = inputs = make_inputs()
+    inputs = make_inputs()
+    x, *weights = inputs
     try:
         program = compile_for_tpu(call_of(answer, exercise), *inputs)
     except UsageError as error:

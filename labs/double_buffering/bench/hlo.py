@@ -14,23 +14,20 @@ class Findings(NamedTuple):
     root: str  # the kind of instruction that makes the result
 
     def __str__(self) -> str:
-        return "; ".join(
-            [
-                "an input is prefetched across programs" if self.prefetches else "no prefetch",
-                f"a whole array is on the chip in {', '.join(self.on_chip[:3])}"
-                if self.on_chip
-                else "no whole array is on the chip",
-                "the root is a hidden copy"
-                if self.root in ("copy", "copy-done")
-                else f"the root is a {self.root}",
-            ]
-        )
+        prefetch = "an input is prefetched across programs" if self.prefetches else "no prefetch"
+        placement = "no whole array is on the chip"
+        if self.on_chip:
+            placement = f"a whole array is on the chip in {', '.join(self.on_chip[:3])}"
+        root = "hidden copy" if self.root in ("copy", "copy-done") else self.root
+        return f"{prefetch}; {placement}; the root is a {root}"
 
 
 def read(text: str, shape: tuple[int, ...]) -> Findings:
     """`shape` is that of the arrays which matter, as against tiles and counters."""
     placed = re.compile(rf"\[{','.join(map(str, shape))}\]\{{[^}}]*S\((\d+)\)")
-    on_chip, root, in_entry = [], None, False
+    on_chip = []
+    root = None
+    in_entry = False
     for line in text.splitlines():
         in_entry = line.startswith("ENTRY") or (in_entry and not line.startswith("}"))
         if instruction := _INSTRUCTION.match(line):

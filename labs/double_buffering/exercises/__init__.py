@@ -1,0 +1,1 @@
+"""From one copy to a pipeline, in Pallas's TPU dialect."""
