@@ -36,7 +36,7 @@ def main(sides: Annotated[list[int], typer.Argument(help="Of square matrices.")]
     kernels: dict[str, on_device.Function] = {"cuBLAS": torch.matmul, **ours}
     print("| Shape | Sizes | TFLOP/s | Of cuBLAS |\n|---|---|--:|--:|")
     for side in sides:
-        peer, *rest = experiments.time_in_turns(
+        peer, *rest = experiments.check_and_time(
             "tune", "warp_tiles", kernels, (side,) * 3, 4, calls=2
         )
         for each in (peer, *rest):

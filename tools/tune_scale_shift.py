@@ -29,7 +29,7 @@ def main(mib: Annotated[int, typer.Option(min=1, help="The size of x.")] = 1024)
         sys.exit("This needs a Hopper GPU.")
     for plan in plans(device.core_count):
         kernel = partial(hopper.scale_shift, plan=plan)
-        timed = experiments.time_in_turns("tuning", {"Pallas": (kernel, {})}, mib * MIB, rounds=2)
+        timed = experiments.check_and_time("tuning", {"Pallas": (kernel, {})}, mib * MIB, rounds=2)
         peer, own = [series.median for series in timed]
         print(f"{plan}: {1e6 * own:.1f} µs, {peer / own:.3f} of XLA's speed", flush=True)
 

@@ -65,7 +65,7 @@ def pipeline(device: Any, rows: int, count: int, blocks_per_sm: int = 1) -> Vari
     return partial(hopper.scale_shift, plan=plan), settings | {"blocks_per_sm": blocks_per_sm}
 
 
-def time_in_turns(
+def check_and_time(
     experiment: str, kernels: dict[str, Variant], nbytes: int, rounds: int
 ) -> Iterator[Series]:
     kernels = {"XLA": (xla, {})} | kernels
@@ -103,7 +103,9 @@ def pipelines(quick: bool) -> Run:
         rounds = 20 if name == "chosen" else 6
         if quick:
             rounds = 2
-        run.series += time_in_turns(name, comparisons[name], LARGE // 4 if quick else LARGE, rounds)
+        run.series += check_and_time(
+            name, comparisons[name], LARGE // 4 if quick else LARGE, rounds
+        )
     return run
 
 

@@ -56,17 +56,19 @@ def ladder(quick: bool) -> Run:
         exercise = rung if rung in RUNGS else "warp_tiles"
         fn = _kernel(rung) if rung in RUNGS else matmul
         pair = {"cuBLAS": torch.matmul, rung: fn}
-        result.series += time_in_turns("ladder", exercise, pair, cube, rounds=6, calls=3, rung=rung)
+        result.series += check_and_time(
+            "ladder", exercise, pair, cube, rounds=6, calls=3, rung=rung
+        )
     for shape in progress(LARGE_SHAPES if is_large else SMALL_SHAPES, "shapes"):
         pair = {"cuBLAS": torch.matmul, "ours": matmul}
-        result.series += time_in_turns(
+        result.series += check_and_time(
             "shapes", "warp_tiles", pair, shape, 10 if is_large else 6, calls=3
         )
     transposes = {
         "padded": _kernel("bank_conflicts"),
         "unpadded": _kernel("bank_conflicts", "starters"),
     }
-    result.series += time_in_turns(
+    result.series += check_and_time(
         "transpose", "bank_conflicts", transposes, (8192, 8192, 1), 6, calls=3
     )
     copy = methods.device_clock(torch.clone, lambda: (torch.rand(2**27, device="cuda"),), 20)
@@ -84,13 +86,13 @@ def sweep(depths: Sequence[int]) -> Run:
     for k in progress(depths, "k"):
         for exercise, kernels in (("shared_tiles", full), ("half_tiles", half)):
             if kernels:
-                result.series += time_in_turns(
+                result.series += check_and_time(
                     "sweep", exercise, kernels, (1024, 1024, k), 2, calls=3
                 )
     return result
 
 
-def time_in_turns(
+def check_and_time(
     experiment: str,
     exercise: str,
     kernels: dict[str, Function],
