@@ -6,6 +6,7 @@ import typer
 
 from labs.capstone import planning, ranking
 from labs.kit.errors import UsageError, run_command
+from labs.kit.quantities import GIB
 
 SHOWN = 8
 
@@ -22,19 +23,22 @@ def main(
 
     The last column is the share of a step for which the slowest stage computes.
     """
-    memory = memory_gib * 2**30
+    memory = memory_gib * GIB
     job = planning.Job(gpus, batch, length, memory, inside_gbs=inside_gbs, between_gbs=between_gbs)
-    if not (possible := ranking.possible(job)):
+    possible = ranking.possible(job)
+    if not possible:
         raise UsageError(f"No plan uses exactly {gpus} GPUs and shares {batch} sequences evenly.")
-    if not (plans := ranking.fitting(job)):
-        least = min(planning.memory_bytes(job, plan) for plan in possible) / 2**30
+    plans = ranking.fitting(job)
+    if not plans:
+        least = min(planning.memory_bytes(job, plan) for plan in possible) / GIB
         raise UsageError(
             f"No plan fits in {memory_gib:g} GiB. The smallest needs {least:,.1f} GiB."
         )
     print(f"Modelled: {len(plans)} of {len(possible)} plans fit.")
     print(f"{'data × tensor × pipeline':<28}{'step':>9}{'memory':>11}{'computing':>11}")
     for plan in plans[:SHOWN]:
-        seconds, size = planning.step_seconds(job, plan), planning.memory_bytes(job, plan) / 2**30
+        seconds = planning.step_seconds(job, plan)
+        size = planning.memory_bytes(job, plan) / GIB
         busy = planning.step_parts(job, plan)["compute"] / seconds
         print(f"{ranking.named(plan):<28}{seconds:>7.2f} s{size:>7.1f} GiB{busy:>11.0%}")
 

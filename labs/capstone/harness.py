@@ -14,16 +14,26 @@ from transformers import LlamaConfig, LlamaForCausalLM
 
 from labs.capstone import layers as layers  # an answer imports it, so the sandbox must have it
 from labs.capstone import planning, small_llama
+from labs.capstone.observed import (
+    Generated,
+    KernelCall,
+    ModelRun,
+    PackedRow,
+    PlanFields,
+    Shapes,
+    SplitModel,
+)
 from labs.kernels.flash import api, masks
 from labs.kit.child import messages, ranks
+from labs.kit.child.formula import Returned, formula
 from labs.kit.child.outcome import Stop
+from labs.kit.child.rank_events import Ranks
 from labs.kit.child.torch_trace import as_array
-from labs.kit.child.worker import as_number, defined, learners_line, stands_in_for
+from labs.kit.child.worker import defined, learners_line, stands_in_for
 
-Seen = dict[str, Any]
 # What each exercise is given to build with. None of it is an answer in this lab.
 MASK_MAKERS = ("causal_mask", "compile_mask", "document_mask", "padding_mask", "window_mask")
-_calls: list[Seen] = []
+_calls: list[KernelCall] = []
 
 
 def prepare(on_device: bool) -> None:
@@ -48,10 +58,16 @@ def _noted(make_mask: Callable[..., Any]) -> Callable[..., Any]:
 @stands_in_for(api.attention)
 def _noted_attention(q: Any, k: Any, v: Any, mask: Any = None, *args: Any, **kwargs: Any) -> Any:
     out = api.attention(q, k, v, mask, *args, **kwargs)
-    shapes = {"q": list(q.shape), "k": list(k.shape), "dense": isinstance(mask, torch.Tensor)}
     empty_slots = int((k == 0).flatten(2).all(2).sum()) if mask is None else 0
     _calls.append(
-        {"name": "attention", "line": learners_line(), "unmasked_slots": empty_slots, **shapes}
+        {
+            "name": "attention",
+            "line": learners_line(),
+            "unmasked_slots": empty_slots,
+            "q": list(q.shape),
+            "k": list(k.shape),
+            "dense": isinstance(mask, torch.Tensor),
+        }
     )
     return out
 
@@ -63,28 +79,23 @@ def build(seed: int) -> Any:
     return model
 
 
-def _sized(config: dict[str, Any], dtype: str) -> Any:
+def untrained(config: dict[str, Any], dtype: str) -> Any:
     model: Any = LlamaForCausalLM(LlamaConfig(**config))
     return model.to(getattr(torch, dtype))
 
 
-def _write(model: Any, prompt: np.ndarray, steps: int, **options: Any) -> Seen:
+def generate(model: Any, prompt: np.ndarray, steps: int, **options: Any) -> Generated:
     """Greedily, from a KV cache."""
     options |= {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
     result = model.generate(torch.tensor(prompt), max_new_tokens=steps, **options)
     return {"tokens": result.sequences.numpy(), "logits": torch.stack(result.logits, 1).numpy()}
 
 
-def weigh(answer: ModuleType, config: dict[str, Any], dtype: str, tokens: int) -> Seen:
-    held = defined(answer, "bytes_held")(_sized(config, dtype), tokens)
-    return {"value": as_number(held, "bytes_held")}
-
-
-def floor(
-    answer: ModuleType, config: dict[str, Any], dtype: str, cache_bytes: int, bandwidth: float
-) -> Seen:
-    seconds = defined(answer, "floor_seconds")(_sized(config, dtype), cache_bytes, bandwidth)
-    return {"value": as_number(seconds, "floor_seconds")}
+def model_formula(
+    answer: ModuleType, function: str, config: dict[str, Any], dtype: str, **inputs: Any
+) -> Returned:
+    """`function` works out a number from a model of this size, and then the other inputs."""
+    return formula(answer, function, model=untrained(config, dtype), **inputs)
 
 
 def plug_in(
@@ -95,7 +106,7 @@ def plug_in(
     scale: float,
     steps: int,
     cache: str | None,
-) -> Seen:
+) -> ModelRun:
     _calls.clear()
     model = build(seed)
     for layer in model.model.layers:
@@ -103,12 +114,13 @@ def plug_in(
     defined(answer, "plug_in")(model)
     if steps:
         options = {"attention_mask": torch.tensor(real), "cache_implementation": cache}
-        return _write(model, tokens, steps, **options) | {"calls": _calls}
+        written = generate(model, tokens, steps, **options)
+        return {"tokens": written["tokens"], "logits": written["logits"], "calls": _calls}
     logits = model(torch.tensor(tokens), attention_mask=torch.tensor(real)).logits
     return {"tokens": tokens, "logits": logits.numpy(), "calls": _calls}
 
 
-def pack(answer: ModuleType, documents: list[np.ndarray]) -> Seen:
+def pack(answer: ModuleType, documents: list[np.ndarray]) -> PackedRow:
     given = list(map(torch.tensor, documents))
     row = defined(answer, "pack")(list(given))
     if not all(map(np.array_equal, given, documents)):
@@ -116,16 +128,18 @@ def pack(answer: ModuleType, documents: list[np.ndarray]) -> Seen:
             "`pack` changed the documents that it was given, and the caller still needs them. "
             "Make the labels from a copy."
         )
-    names, shape = ("input_ids", "position_ids", "labels"), (1, sum(map(len, documents)))
+    names = ("input_ids", "position_ids", "labels")
+    shape = (1, sum(map(len, documents)))
     if not isinstance(row, dict) or row.keys() != set(names):
         raise Stop(f"`pack` should return a dict of {', '.join(names)}.")
     for name in names:
         if isinstance(row[name], torch.Tensor) and row[name].is_floating_point():
             raise Stop(f"`{name}` should be of integers, and it is of {row[name].dtype}.")
-    return {name: as_array(row[name], f"`{name}`", shape)[0] for name in names}
+    ids, positions, labels = (as_array(row[name], f"`{name}`", shape)[0] for name in names)
+    return {"input_ids": ids, "position_ids": positions, "labels": labels}
 
 
-def documents(answer: ModuleType, seed: int, **batch: np.ndarray) -> Seen:
+def documents(answer: ModuleType, seed: int, **batch: np.ndarray) -> ModelRun:
     _calls.clear()
     model = build(seed)
     defined(answer, "plug_in")(model)
@@ -144,36 +158,39 @@ def split(
     count: int,
     heads: int,
     kv_heads: int,
-) -> Seen:
+) -> Ranks[SplitModel]:
     function = defined(answer, "split")
     config = small_llama.CONFIG | {"num_attention_heads": heads, "num_key_value_heads": kv_heads}
     if config == small_llama.CONFIG:
         model = build(seed)
     else:  # one that must be refused, so its weights do not matter
-        model = _sized(config | {"head_dim": small_llama.HEAD_SIZE}, "float32")
+        model = untrained(config | {"head_dim": small_llama.HEAD_SIZE}, "float32")
 
-    def work(rank: int) -> Seen:
-        seen: Seen = {"given_calls": 0}
+    def work(rank: int) -> SplitModel:
+        result: SplitModel = {"given_calls": 0}
 
         def all_reduce(x: torch.Tensor) -> None:
-            seen["given_calls"] += 1
+            result["given_calls"] += 1
             dist.all_reduce(x)
 
         try:
             function(model, all_reduce)
         except ValueError as error:
             return {"refusal": str(error)}
-        seen["shapes"] = [_matrices(layer) for layer in model.model.layers]
+        result["shapes"] = [_matrices(layer) for layer in model.model.layers]
         try:
-            seen |= _write(model, tokens, steps)
+            written = generate(model, tokens, steps)
         except RuntimeError as error:  # the judge can say more about cuts that do not fit together
-            seen["error"] = str(error)
-        return seen
+            result["error"] = str(error)
+        else:
+            result["tokens"] = written["tokens"]
+            result["logits"] = written["logits"]
+        return result
 
     return ranks.graded(count, work)
 
 
-def _matrices(layer: torch.nn.Module) -> dict[str, list[int]]:
+def _matrices(layer: torch.nn.Module) -> Shapes:
     def shape(module: torch.nn.Module) -> list[int]:
         tensors = (*module.parameters(), *module.buffers())
         return next((list(each.shape) for each in tensors if each.ndim == 2), [0, 0])
@@ -181,11 +198,16 @@ def _matrices(layer: torch.nn.Module) -> dict[str, list[int]]:
     return {name: shape(layer.get_submodule(name)) for name in small_llama.PROJECTIONS}
 
 
-def plan(answer: ModuleType, **job: Any) -> Seen:
+def plan(answer: ModuleType, **job: Any) -> PlanFields:
     chosen = defined(answer, "choose")(planning.Job(**job))
     if not isinstance(chosen, planning.Plan):
         raise Stop(f"`choose` should return a Plan, and it returned {chosen!r:.60}.")
-    sizes = {name: getattr(chosen, name) for name in ("data", "tensor", "pipeline")}
-    if not all(isinstance(size, Integral) for size in sizes.values()):
+    sizes = (chosen.data, chosen.tensor, chosen.pipeline)
+    if not all(isinstance(size, Integral) for size in sizes):
         raise Stop(f"A plan's sizes are whole numbers, and this is {chosen}. Divide with `//`.")
-    return {name: int(size) for name, size in sizes.items()} | {"recompute": bool(chosen.recompute)}
+    return {
+        "data": int(chosen.data),
+        "tensor": int(chosen.tensor),
+        "pipeline": int(chosen.pipeline),
+        "recompute": bool(chosen.recompute),
+    }

@@ -26,7 +26,8 @@ class Rows(nn.Module):
 
     def __init__(self, whole: nn.Linear, all_reduce: Callable[[Tensor], object]) -> None:
         super().__init__()
-        self.weight, self.bias = shard(whole.weight, axis=1), whole.bias
+        self.weight = shard(whole.weight, axis=1)
+        self.bias = whole.bias
         self.all_reduce = all_reduce
 
     def forward(self, x: Tensor) -> Tensor:
@@ -36,7 +37,8 @@ class Rows(nn.Module):
 
 
 def shard(whole: Tensor, axis: int) -> nn.Parameter:
-    rank, ranks = dist.get_rank(), dist.get_world_size()
+    rank = dist.get_rank()
+    ranks = dist.get_world_size()
     if whole.shape[axis] % ranks:
         raise ValueError(f"{ranks} ranks cannot share a side of {whole.shape[axis]} evenly")
     mine = whole.detach().chunk(ranks, axis)[rank].clone()  # a view would keep the whole alive

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from labs.capstone.sizes import LLAMA_70B
 from labs.kit.errors import UsageError, require_amounts, require_counts
+from labs.kit.quantities import GIB
 from labs.memory import architecture, footprint, parameters
 from labs.memory.architecture import Architecture
 from labs.pipeline.costs import pipeline_cost
@@ -20,7 +21,7 @@ class Job:
     gpus: int = 512
     batch: int = 512  # sequences in one step, over the whole cluster
     length: int = 8192
-    memory: float = 72 * 2**30  # what tensors may take on a GPU, after a margin
+    memory: float = 72 * GIB  # what tensors may take on a GPU, after a margin
     peak: float = 700e12  # operations a second that a large matmul really gets
     gpus_in_a_machine: int = 8
     inside_gbs: float = 450  # a GPU's link to those in its machine
@@ -49,7 +50,8 @@ def obstacle(job: Job, plan: Plan) -> str | None:
         parameters.on_rank(job.model, plan.tensor, plan.pipeline)
     except UsageError as error:
         return str(error)
-    if (used := plan.data * plan.tensor * plan.pipeline) != job.gpus:
+    used = plan.data * plan.tensor * plan.pipeline
+    if used != job.gpus:
         sizes = f"{plan.data} × {plan.tensor} × {plan.pipeline}"
         return f"{sizes} is {used:,} GPUs, and the cluster has {job.gpus:,}."
     if job.batch % plan.data:
@@ -75,12 +77,14 @@ def step_parts(job: Job, plan: Plan) -> dict[str, float]:
     _require_possible(job, plan)
     microbatches = job.batch // plan.data
     # The first stage may have an extra layer, and the last has the output layer.
-    slot = max((_slot(job, plan, stage) for stage in (0, plan.pipeline - 1)), key=sum)
-    pipe = pipeline_cost(plan.pipeline, microbatches, 1000 * sum(slot))
+    first = _slot(job, plan, stage=0)
+    last = _slot(job, plan, stage=plan.pipeline - 1)
+    compute, all_reduces = max(first, last, key=sum)
+    pipe = pipeline_cost(plan.pipeline, microbatches, 1000 * (compute + all_reduces))
     gradients = VALUE_BYTES * parameters.on_rank(job.model, plan.tensor, plan.pipeline)
     return {
-        "compute": microbatches * slot[0],
-        "tensor all-reduces": microbatches * slot[1],
+        "compute": microbatches * compute,
+        "tensor all-reduces": microbatches * all_reduces,
         "bubble": pipe.total_ms / 1000 * (1 - pipe.utilization),
         "gradient all-reduce": _all_reduce(job, gradients, plan.data, spread_over=job.gpus),
     }

@@ -6,10 +6,12 @@ from labs.capstone.planning import Job, Plan, memory_bytes, obstacle, step_secon
 
 
 def possible(job: Job) -> list[Plan]:
-    sizes = range(1, job.model.heads + 1), range(1, job.model.layers + 1), (False, True)
+    tensor_sizes = range(1, job.model.heads + 1)
+    pipeline_sizes = range(1, job.model.layers + 1)
+    choices = itertools.product(tensor_sizes, pipeline_sizes, (False, True))
     plans = (
         Plan(job.gpus // (tensor * pipeline), tensor, pipeline, recompute)
-        for tensor, pipeline, recompute in itertools.product(*sizes)
+        for tensor, pipeline, recompute in choices
         if job.gpus % (tensor * pipeline) == 0
     )
     allowed = [plan for plan in plans if obstacle(job, plan) is None]

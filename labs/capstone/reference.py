@@ -3,7 +3,7 @@
 import numpy as np
 
 from labs.capstone import small_llama
-from labs.capstone.small_llama import CONFIG, HEAD_SIZE, ROPE_THETA
+from labs.capstone.small_llama import CONFIG, HEAD_SIZE, LAYERS, ROPE_THETA
 from labs.flash_attention.reference import softmax
 
 
@@ -20,25 +20,34 @@ def logits(
     w = {name: each.astype(np.float64) for name, each in small_llama.weights(seed).items()}
     x = w["embed_tokens"][tokens]
     places = np.arange(len(tokens)) if positions is None else positions
-    for layer in range(CONFIG["num_hidden_layers"]):
-        q, k, v, out, gate, up, down = (
+    for layer in range(LAYERS):
+        wq, wk, wv, out, gate, up, down = (
             w[f"layers.{layer}.{name}"].T for name in small_llama.PROJECTIONS
         )
         normed = _norm(x) * w[f"layers.{layer}.input_layernorm"]
-        q, k, v = (
-            (normed @ each).reshape(len(x), -1, HEAD_SIZE).swapaxes(0, 1) for each in (q, k, v)
-        )
-        q, k = _rotated(q, places), _rotated(k, places)
+        q = _rotated(_by_head(normed @ wq, len(x)), places)
+        k = _rotated(_by_head(normed @ wk, len(x)), places)
+        v = _by_head(normed @ wv, len(x))
         if reshaped:
-            q, k, v = (each.reshape(len(x), -1, HEAD_SIZE).swapaxes(0, 1) for each in (q, k, v))
-        k, v = (each.repeat(len(q) // len(each), 0) for each in (k, v))
+            q, k, v = (_by_head(each, len(x)) for each in (q, k, v))
+        group = len(q) // len(k)  # query heads for each key/value head
+        k = k.repeat(group, 0)
+        v = v.repeat(group, 0)
         scores = q @ k.swapaxes(1, 2) * scale
         mixed = softmax(scores, sees) @ v
-        x = x + (mixed if heads_first else mixed.swapaxes(0, 1)).reshape(len(x), -1) @ out
+        if not heads_first:
+            mixed = mixed.swapaxes(0, 1)
+        x = x + mixed.reshape(len(x), -1) @ out
         normed = _norm(x) * w[f"layers.{layer}.post_attention_layernorm"]
         gates = normed @ gate
-        x = x + (gates / (1 + np.exp(-gates)) * (normed @ up)) @ down
+        silu = gates / (1 + np.exp(-gates))
+        x = x + (silu * (normed @ up)) @ down
     return _norm(x) * w["norm"] @ w["embed_tokens"].T
+
+
+def _by_head(x: np.ndarray, tokens: int) -> np.ndarray:
+    """[head, token, dim]"""
+    return x.reshape(tokens, -1, HEAD_SIZE).swapaxes(0, 1)
 
 
 def _norm(x: np.ndarray) -> np.ndarray:

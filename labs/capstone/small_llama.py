@@ -18,7 +18,12 @@ CONFIG: dict[str, Any] = SMOL | {
     "bos_token_id": None,
     "eos_token_id": None,  # so that it never stops writing early
 }
-HEAD_SIZE, ROPE_THETA = 8, 10_000  # what transformers makes of that config
+LAYERS = CONFIG["num_hidden_layers"]
+HEADS = CONFIG["num_attention_heads"]
+KV_HEADS = CONFIG["num_key_value_heads"]
+# What transformers makes of that config:
+HEAD_SIZE = 8
+ROPE_THETA = 10_000
 PROJECTIONS = {  # as nn.Linear stores them: [outputs, inputs]
     "self_attn.q_proj": (72, 72),
     "self_attn.k_proj": (24, 72),
@@ -32,13 +37,15 @@ PROJECTIONS = {  # as nn.Linear stores them: [outputs, inputs]
 
 def weights(seed: int) -> dict[str, np.ndarray]:
     """By transformers' names. They are large enough that attention makes a clear difference."""
-    rng, width = np.random.default_rng(seed), CONFIG["hidden_size"]
+    rng = np.random.default_rng(seed)
+    width = CONFIG["hidden_size"]
     shapes: dict[str, tuple[int, ...]] = {"embed_tokens": (CONFIG["vocab_size"], width)}
     in_a_layer = PROJECTIONS | {"input_layernorm": (width,), "post_attention_layernorm": (width,)}
-    for layer in range(CONFIG["num_hidden_layers"]):
+    for layer in range(LAYERS):
         shapes |= {f"layers.{layer}.{name}": shape for name, shape in in_a_layer.items()}
     shapes["norm"] = (width,)
-    return {
-        name: ((len(shape) == 1) + rng.standard_normal(shape) / width**0.5).astype(np.float32)
-        for name, shape in shapes.items()
-    }
+    arrays = {}
+    for name, shape in shapes.items():
+        mean = 1 if len(shape) == 1 else 0  # a norm's weights are near 1
+        arrays[name] = (mean + rng.standard_normal(shape) / width**0.5).astype(np.float32)
+    return arrays

@@ -71,8 +71,9 @@ def _pickled(function: Callable[[], Any]) -> bytes:
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value:
-                is_plain = type(value) is ModuleType
-                return NotImplemented if is_plain else (importlib.import_module, (value.__name__,))
+                if type(value) is ModuleType:
+                    return NotImplemented  # left to the usual rules
+                return importlib.import_module, (value.__name__,)
             return super().reducer_override(value)
 
     buffer = io.BytesIO()

@@ -7,7 +7,7 @@ import typer
 from labs.kit.errors import run_command
 from labs.pipeline import costs, schedules
 from labs.pipeline.actions import count_chunks
-from labs.pipeline.simulation import idle_share, most_held, simulate, total_time
+from labs.pipeline.simulation import Timeline, idle_share, most_held, simulate, total_time
 
 WIDEST = 96
 
@@ -33,23 +33,28 @@ def main(
     if built is None:
         print("That is too large to simulate.")
         return
-    timeline, scale = simulate(built), count_chunks(built)
+    timeline = simulate(built)
+    scale = count_chunks(built)
     print(
         f"Simulated, {schedules.TITLES[schedule]} takes "
         f"{total_time(timeline) * stage_ms / 3:.4g} ms "
         f"and is idle for {idle_share(timeline):.2%}. The most microbatches that a rank holds is "
         f"{max(most_held(built)):.3g}."
     )
-    if (length := round(total_time(timeline) * scale)) <= WIDEST:
-        for rank, spans in enumerate(timeline):
-            row = ["·"] * length
-            for action, start, end in spans:
-                letter = action.kind.lower() if action.microbatch % 2 else action.kind
-                row[round(start * scale) : round(end * scale)] = letter * round(
-                    (end - start) * scale
-                )
-            print(f"  rank {rank:<3}{''.join(row)}")
-        print("  Odd microbatches are in lower case.")
+    if round(total_time(timeline) * scale) <= WIDEST:
+        _print_timeline(timeline, scale)
+
+
+def _print_timeline(timeline: Timeline, scale: int) -> None:
+    """A tick is `scale` characters wide."""
+    for rank, spans in enumerate(timeline):
+        row = ["·"] * round(total_time(timeline) * scale)
+        for action, start, end in spans:
+            letter = action.kind.lower() if action.microbatch % 2 else action.kind
+            for column in range(round(start * scale), round(end * scale)):
+                row[column] = letter
+        print(f"  rank {rank:<3}{''.join(row)}")
+    print("  Odd microbatches are in lower case.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ With several chunks on each rank, the model is cut into ranks × chunks stages, 
 """
 
 from collections import Counter
+from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -27,8 +28,9 @@ class InvalidSchedule(ValueError):
 
 def read(written: list[Any], microbatches: int, chunks: int = 1, split: bool = False) -> Schedule:
     """From each rank's tuples. Every action must be there once; `split` asks for W too."""
-    kinds, schedule = "FBW" if split else "FB", []
-    wanted = [Action(k, i, c) for k in kinds for i in range(microbatches) for c in range(chunks)]
+    kinds = "FBW" if split else "FB"
+    schedule = []
+    wanted = [Action(*each) for each in product(kinds, range(microbatches), range(chunks))]
     for rank, entries in enumerate(written):
         if not isinstance(entries, list | tuple):
             raise InvalidSchedule(f"Rank {rank}'s schedule should be a list, and is {entries!r}.")
@@ -42,7 +44,8 @@ def read(written: list[Any], microbatches: int, chunks: int = 1, split: bool = F
                 )
             if times > 1:
                 raise InvalidSchedule(f"Rank {rank} does {action.named(chunks)} {times} times.")
-        if missing := [action for action in wanted if action not in actions]:
+        missing = [action for action in wanted if action not in actions]
+        if missing:
             listed = ", ".join(action.named(chunks) for action in missing[:4])
             raise InvalidSchedule(f"Rank {rank} never does {listed}.")
         schedule.append(actions)
@@ -51,10 +54,10 @@ def read(written: list[Any], microbatches: int, chunks: int = 1, split: bool = F
 
 def _action(rank: int, entry: Any) -> Action:
     match entry:
-        case [str(kind), Integral() as microbatch, *rest] if len(rest) < 2 and all(
-            isinstance(each, Integral) for each in rest
-        ):
-            return Action(kind, int(microbatch), *map(int, rest))
+        case [str(kind), Integral() as microbatch]:
+            return Action(kind, int(microbatch))
+        case [str(kind), Integral() as microbatch, Integral() as chunk]:
+            return Action(kind, int(microbatch), int(chunk))
     raise InvalidSchedule(f'Rank {rank} has {entry!r}, and an action looks like ("F", 0).')
 
 

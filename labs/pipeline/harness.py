@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,19 +10,19 @@ from torch import Tensor, nn
 
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
+from labs.kit.child.rank_events import Ranks
 from labs.kit.child.worker import defined
 from labs.pipeline.actions import InvalidSchedule, read
 from labs.pipeline.execution import execute, own_stages
+from labs.pipeline.observed import Cut, Gradients, ScheduleRun, Usage
 from labs.pipeline.simulation import simulate
-
-Seen = dict[str, Any]
 
 
 def prepare(on_device: bool) -> None:
     messages.install()
 
 
-def _layers(weights: np.ndarray) -> tuple[nn.Module, Callable[[], Seen]]:
+def _layers(weights: np.ndarray) -> tuple[nn.Module, Callable[[], Usage]]:
     """The learner's module, and apart from it, what reports how it was used."""
     parameter = nn.Parameter(torch.tensor(weights))
     rows: list[int] = []
@@ -46,59 +45,65 @@ def _layers(weights: np.ndarray) -> tuple[nn.Module, Callable[[], Seen]]:
                 x.grad_fn.register_prehook(lambda _grads: held.discard(call))
             return x
 
-    def seen() -> Seen:
+    def usage() -> Usage:
         grads = None if parameter.grad is None else parameter.grad.numpy()
         return {"grads": grads, "rows": rows, "held": max(peaks)}
 
-    return Layers(), seen
+    return Layers(), usage
 
 
-def stage(answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray) -> Seen:
-    step, count = defined(answer, "step"), len(weights)
+def stage(
+    answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray
+) -> Ranks[Usage]:
+    """A layer on each rank. Only the first has the batch, and only the last has the target."""
+    step = defined(answer, "step")
+    count = len(weights)
 
-    def work(rank: int) -> Seen:
-        layers, seen = _layers(weights[rank : rank + 1])
-        step(layers, torch.tensor(batch * (rank == 0)), torch.tensor(target * (rank == count - 1)))
-        return seen()
+    def work(rank: int) -> Usage:
+        layers, usage = _layers(weights[rank : rank + 1])
+        own_batch = batch if rank == 0 else 0 * batch
+        own_target = target if rank == count - 1 else 0 * target
+        step(layers, torch.tensor(own_batch), torch.tensor(own_target))
+        return usage()
 
     return ranks.graded(count, work)
 
 
 def accumulate(
     answer: ModuleType, weights: np.ndarray, batch: np.ndarray, target: np.ndarray, count: int
-) -> Seen:
-    model, seen = _layers(weights)
+) -> Usage:
+    model, usage = _layers(weights)
     defined(answer, "gradients")(model, torch.tensor(batch), torch.tensor(target), count)
-    return seen()
+    return usage()
 
 
-def _scheduled(split: bool) -> Callable[..., Seen]:
-    def run(answer: ModuleType, sizes: list[int], **model: np.ndarray) -> Seen:
-        """`sizes` are the arguments after `rank`: stages, microbatches, and perhaps chunks."""
-        count, microbatches, chunks = [*sizes, 1][:3]
-        written = [defined(answer, "schedule")(rank, *sizes) for rank in range(count)]
-        try:
-            schedule = read(written, microbatches, chunks, split)
-            simulate(schedule)
-        except InvalidSchedule as error:
-            raise Stop(str(error)) from None
-        weights, batch, target = map(torch.tensor, model.values())
+def run_schedule(
+    answer: ModuleType,
+    sizes: list[int],
+    weights: np.ndarray,
+    batch: np.ndarray,
+    target: np.ndarray,
+    split_backward: bool = False,
+) -> ScheduleRun:
+    """`sizes` are the arguments after `rank`: stages, microbatches, and perhaps chunks."""
+    count, microbatches = sizes[:2]
+    chunks = sizes[2] if len(sizes) > 2 else 1
+    written = [defined(answer, "schedule")(rank, *sizes) for rank in range(count)]
+    try:
+        schedule = read(written, microbatches, chunks, split_backward)
+        simulate(schedule)
+    except InvalidSchedule as error:
+        raise Stop(str(error)) from None
 
-        def work(rank: int) -> Seen:
-            stages = own_stages(weights, chunks)
-            execute(schedule[rank], stages, batch, target)
-            return {"grads": np.stack([torch.stack(each.grads).numpy() for each in stages])}
+    def work(rank: int) -> Gradients:
+        stages = own_stages(torch.tensor(weights), chunks)
+        execute(schedule[rank], stages, torch.tensor(batch), torch.tensor(target))
+        return {"grads": np.stack([torch.stack(each.grads).numpy() for each in stages])}
 
-        return ranks.graded(count, work) | {"schedule": schedule}
-
-    return run
+    return {"ranks": ranks.graded(count, work)["ranks"], "schedule": schedule}
 
 
-gpipe = one_f_one_b = interleaved = _scheduled(split=False)
-zero_bubble = _scheduled(split=True)
-
-
-def balance(answer: ModuleType, times: list[int], stages: int) -> Seen:
+def balance(answer: ModuleType, times: list[int], stages: int) -> Cut:
     runs = defined(answer, "cut")(list(times), stages)
     try:
         return {"runs": [list(map(float, run)) for run in runs]}

@@ -13,6 +13,15 @@ class Span(NamedTuple):
     end: float
 
 
+class Blocked(NamedTuple):
+    """`rank` cannot do `action` until rank `source` has done `needed`."""
+
+    rank: int
+    action: Action
+    source: int
+    needed: Action
+
+
 Timeline = list[list[Span]]  # for each rank
 
 
@@ -26,25 +35,29 @@ def simulate(
     schedule: Schedule, times: Mapping[str, float] | None = None, slowness: Sequence[float] = ()
 ) -> Timeline:
     """Messages take no time. `slowness` multiplies each rank's times."""
-    times, ranks, chunks = times or ticks(schedule), len(schedule), count_chunks(schedule)
+    times = times or ticks(schedule)
+    ranks = len(schedule)
+    chunks = count_chunks(schedule)
+    slowness = slowness or [1] * ranks
     timeline: Timeline = [[] for _ in schedule]
     ended: dict[tuple[int, Action], float] = {}
     while len(ended) < sum(map(len, schedule)):
-        before, stuck = len(ended), []
+        before = len(ended)
+        stuck = []
         for rank, (actions, spans) in enumerate(zip(schedule, timeline, strict=True)):
             for action in actions[len(spans) :]:
                 inputs = _inputs(rank, action, ranks, chunks)
-                if late := [each for each in inputs if each not in ended]:
+                late = [each for each in inputs if each not in ended]
+                if late:
                     source, needed = late[0]
-                    stuck.append((rank, action.named(chunks), source, needed.named(chunks)))
+                    stuck.append(Blocked(rank, action, source, needed))
                     break
-                start = max([spans[-1].end if spans else 0, *(ended[each] for each in inputs)])
-                ended[rank, action] = start + times[action.kind] * (
-                    slowness[rank] if slowness else 1
-                )
+                free = spans[-1].end if spans else 0
+                start = max([free, *(ended[each] for each in inputs)])
+                ended[rank, action] = start + times[action.kind] * slowness[rank]
                 spans.append(Span(action, start, ended[rank, action]))
         if len(ended) == before:
-            raise InvalidSchedule(_why_stuck(stuck))
+            raise InvalidSchedule(_why_stuck(stuck, chunks))
     return timeline
 
 
@@ -58,13 +71,15 @@ def _inputs(rank: int, action: Action, ranks: int, chunks: int) -> list[tuple[in
     return inputs
 
 
-def _why_stuck(stuck: list[tuple[int, str, int, str]]) -> str:
+def _why_stuck(stuck: list[Blocked], chunks: int) -> str:
+    waits = []
     for rank, action, source, needed in stuck:
         if source == rank:
-            return f"Rank {rank} does {action} before {needed}, whose result it needs."
-    waits = (
-        f"rank {rank} waits for {needed} from rank {source}" for rank, _, source, needed in stuck
-    )
+            return (
+                f"Rank {rank} does {action.named(chunks)} before {needed.named(chunks)}, whose "
+                "result it needs."
+            )
+        waits.append(f"rank {rank} waits for {needed.named(chunks)} from rank {source}")
     return f"Deadlock: {'; '.join(waits)}."
 
 
@@ -81,5 +96,8 @@ def idle_share(timeline: Timeline) -> float:
 def most_held(schedule: Schedule) -> list[float]:
     """For each rank, in microbatches' worth: activations live from F until their last use."""
     change = {"F": 1, "W" if is_split(schedule) else "B": -1}
-    held = (accumulate(change.get(action.kind, 0) for action in own) for own in schedule)
-    return [max(counts) / count_chunks(schedule) for counts in held]
+    peaks = []
+    for actions in schedule:
+        held = accumulate(change.get(action.kind, 0) for action in actions)
+        peaks.append(max(held) / count_chunks(schedule))
+    return peaks

@@ -26,7 +26,8 @@ def gather_cost(
 ) -> Cost:
     """Everyone sends to rank 0 at once, and it sends the sum back. Its one link carries it all."""
     _check(message_bytes, ranks, latency_us, bandwidth_gbs)
-    one_way = _cost(ranks > 1, (ranks - 1) * message_bytes, latency_us, bandwidth_gbs)
+    steps = 1 if ranks > 1 else 0
+    one_way = _cost(steps, (ranks - 1) * message_bytes, latency_us, bandwidth_gbs)
     return Cost(one_way.bytes_sent, 2 * one_way.time_us)
 
 
@@ -35,7 +36,8 @@ def doubling_cost(
 ) -> Cost:
     """Ranks beyond a power of two hand their arrays in first, and get the sum back last."""
     _check(message_bytes, ranks, latency_us, bandwidth_gbs)
-    rounds, extra = int(math.log2(ranks)), ranks & (ranks - 1) != 0
+    rounds = int(math.log2(ranks))
+    extra = 0 if ranks == 2**rounds else 1
     steps = rounds + 2 * extra
     time_us = _cost(steps, steps * message_bytes, latency_us, bandwidth_gbs).time_us
     return Cost((rounds + extra) * message_bytes, time_us)
@@ -46,11 +48,15 @@ COSTS = {"ring": ring_cost, "doubling": doubling_cost, "gather": gather_cost}
 
 def crossover_bytes(ranks: int, latency_us: float, bandwidth_gbs: float) -> float | None:
     """The size above which the ring beats recursive doubling, if each wins somewhere."""
-    empty, large = (
-        ring_cost(size, ranks, latency_us, bandwidth_gbs).time_us
-        - doubling_cost(size, ranks, latency_us, bandwidth_gbs).time_us
-        for size in (0, 1e9)
-    )
+
+    def ring_minus_doubling(size: float) -> float:
+        ring = ring_cost(size, ranks, latency_us, bandwidth_gbs)
+        doubling = doubling_cost(size, ranks, latency_us, bandwidth_gbs)
+        return ring.time_us - doubling.time_us
+
+    # The difference is a straight line, so two sizes are enough to find where it is zero.
+    empty = ring_minus_doubling(0)
+    large = ring_minus_doubling(1e9)
     return 1e9 * empty / (empty - large) if empty > 0 and large < empty else None
 
 

@@ -1,6 +1,5 @@
 """Runs the learner's code on real gloo ranks, each of which notes what it sends."""
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -10,10 +9,11 @@ from torch import Tensor
 
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
+from labs.kit.child.rank_events import Ranks
 from labs.kit.child.torch_trace import as_array, as_arrays
 from labs.kit.child.worker import defined
+from labs.ring_allreduce.observed import Array, BothPasses, Gradients, Link
 
-Seen = dict[str, Any]
 MOST_DRAWN = 200  # numbers in an array whose every step is kept
 
 
@@ -21,22 +21,26 @@ def prepare(on_device: bool) -> None:
     messages.install()
 
 
-def pass_along(answer: ModuleType, arrays: np.ndarray) -> Seen:
-    function = defined(answer, "pass_along")
+def returning(answer: ModuleType, function: str, arrays: np.ndarray) -> Ranks[Array]:
+    """Each rank's `function` is given that rank's array, and returns one of the same shape."""
+    call = defined(answer, function)
 
-    def work(rank: int) -> Seen:
-        outgoing = torch.tensor(arrays[rank])
-        return {"x": as_array(function(outgoing), "The result", outgoing.shape)}
+    def work(rank: int) -> Array:
+        x = torch.tensor(arrays[rank])
+        return {"x": as_array(call(x), "The result", x.shape)}
 
     return ranks.graded(len(arrays), work)
 
 
-def _in_place(function: Callable[[Tensor], Any], arrays: np.ndarray) -> Seen:
-    def work(rank: int) -> Seen:
+def in_place(answer: ModuleType, function: str, arrays: np.ndarray) -> Ranks[Array]:
+    """Each rank's `function` is given that rank's array, and changes it."""
+    call = defined(answer, function)
+
+    def work(rank: int) -> Array:
         x = torch.tensor(arrays[rank])
         if x.numel() <= MOST_DRAWN:
             ranks.journal().annotate = lambda sent: {"sent": _copy(sent), "x": _copy(x)}
-        function(x)
+        call(x)
         return {"x": x.numpy()}
 
     return ranks.graded(len(arrays), work)
@@ -46,22 +50,7 @@ def _copy(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().numpy().copy()
 
 
-def reduce_scatter(answer: ModuleType, arrays: np.ndarray) -> Seen:
-    return _in_place(defined(answer, "reduce_scatter"), arrays)
-
-
-def all_gather(answer: ModuleType, arrays: np.ndarray) -> Seen:
-    return _in_place(defined(answer, "all_gather"), arrays)
-
-
-def all_reduce(answer: ModuleType, arrays: np.ndarray) -> Seen:
-    return _in_place(defined(answer, "all_reduce"), arrays)
-
-
-doubling = all_reduce
-
-
-def fit(answer: ModuleType, **inputs: Any) -> Seen:
+def fit(answer: ModuleType, **inputs: Any) -> Link:
     result = defined(answer, "fit_link")(*inputs.values())
     try:
         latency, bandwidth = map(float, result)
@@ -87,28 +76,37 @@ def _layer(number: int, x: Tensor, w: Tensor) -> Any:
     return Layer()
 
 
-def overlap(answer: ModuleType, weights: np.ndarray, xs: np.ndarray, d_outs: np.ndarray) -> Seen:
+def overlap(
+    answer: ModuleType, weights: np.ndarray, xs: np.ndarray, d_outs: np.ndarray
+) -> Ranks[Gradients]:
     backward = defined(answer, "backward")
 
-    def work(rank: int) -> Seen:
-        x, layers = torch.tensor(xs[rank]), []
+    def work(rank: int) -> Gradients:
+        x = torch.tensor(xs[rank])
+        layers = []
         for number, w in enumerate(torch.tensor(weights)):
             layers.append(_layer(number, x, w))
             x = x @ w
         backward(list(layers), torch.tensor(d_outs[rank]))
-        grads = [as_array(each.grad, "`layer.grad`", weights[0].shape) for each in layers]
+        grads = [as_array(layer.grad, "`layer.grad`", weights[0].shape) for layer in layers]
         return {"grads": np.stack(grads)}
 
     return ranks.graded(len(xs), work)
 
 
-def sharded(answer: ModuleType, shards: np.ndarray, xs: np.ndarray, d_outs: np.ndarray) -> Seen:
-    forward, backward = defined(answer, "forward"), defined(answer, "backward")
+def sharded(
+    answer: ModuleType, shards: np.ndarray, xs: np.ndarray, d_outs: np.ndarray
+) -> Ranks[BothPasses]:
+    forward = defined(answer, "forward")
+    backward = defined(answer, "backward")
 
-    def work(rank: int) -> Seen:
-        x, shard, d_out = (torch.tensor(each[rank]) for each in (xs, shards, d_outs))
+    def work(rank: int) -> BothPasses:
+        x = torch.tensor(xs[rank])
+        shard = torch.tensor(shards[rank])
+        d_out = torch.tensor(d_outs[rank])
         out = as_array(forward(x, shard), "The result of `forward`", d_out.shape)
         shapes = {"d_x": x.shape, "d_shard": shard.shape}
-        return {"out": out} | as_arrays(backward(x, shard, d_out), "backward", shapes)
+        grads = as_arrays(backward(x, shard, d_out), "backward", shapes)
+        return {"out": out, "d_x": grads["d_x"], "d_shard": grads["d_shard"]}
 
     return ranks.graded(len(xs), work)

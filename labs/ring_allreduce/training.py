@@ -28,8 +28,12 @@ def step_seconds(
     """`tokens` are one rank's. With `sharded`, it is FSDP."""
     forward = 2 * parameters * tokens / chip.operations
     half = bus_factor("all_gather", ranks) * VALUE_BYTES * parameters / chip.bandwidth
-    together = max if overlap else sum
-    return together([forward, half * sharded]) + together([2 * forward, 2 * half])
+    backward = 2 * forward
+    forward_messages = half if sharded else 0
+    backward_messages = 2 * half
+    if overlap:
+        return max(forward, forward_messages) + max(backward, backward_messages)
+    return forward + forward_messages + backward + backward_messages
 
 
 def critical_tokens(ranks: int, chip: Chip) -> float:

@@ -31,10 +31,10 @@ def main(
     for rank, partial in enumerate(partials):
         print(f"  rank {rank} has the partial sum {partial}")
     print(f"y = {costs.all_reduced(partials)}")
-    compute, talk = costs.forward_us(4096, 8192, 32768, ranks, 750, bandwidth_gbs)
+    compute, all_reduce = costs.forward_us(4096, 8192, 32768, ranks, 750, bandwidth_gbs)
     print(
         f"Modelled: 4,096 tokens through an MLP of 8,192 by 32,768 take {compute:,.0f} µs at "
-        f"750 TFLOP/s, and {talk:,.0f} µs to all-reduce at {bandwidth_gbs:g} GB/s."
+        f"750 TFLOP/s, and {all_reduce:,.0f} µs to all-reduce at {bandwidth_gbs:g} GB/s."
     )
 
 

@@ -24,7 +24,8 @@ def partial_sums(x: Matrix, w1: Matrix, w2: Matrix, ranks: int) -> list[Matrix]:
     require_counts(ranks=ranks)
     if len(w2) % ranks:
         raise UsageError(f"{ranks} ranks cannot share {len(w2)} hidden units evenly.")
-    size, partials = len(w2) // ranks, []
+    size = len(w2) // ranks
+    partials = []
     for start in range(0, len(w2), size):
         hidden = matmul(x, [row[start : start + size] for row in w1])
         hidden = [[max(value, 0) for value in row] for row in hidden]

@@ -10,104 +10,127 @@ from torch import Tensor
 
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
+from labs.kit.child.rank_events import Ranks
 from labs.kit.child.torch_trace import as_array
 from labs.kit.child.worker import defined
-
-Seen = dict[str, Any]
+from labs.tensor_parallel.observed import (
+    Gradients,
+    Heads,
+    NormedOutput,
+    Output,
+    ShardedOutput,
+    Split,
+)
 
 
 def prepare(on_device: bool) -> None:
     messages.install()
 
 
-def _pieces(result: Any, count: int) -> list[Tensor]:
-    tensors = isinstance(result, tuple | list) and all(isinstance(each, Tensor) for each in result)
-    if not tensors or len(result) != count or any(each.ndim != 2 for each in result):
+def _matrices(result: Any, count: int) -> list[Tensor]:
+    """What the learner's `shard` returned."""
+    has_that_many = isinstance(result, tuple | list) and len(result) == count
+    if not has_that_many or not all(isinstance(each, Tensor) and each.ndim == 2 for each in result):
         raise Stop(f"`shard` should return {count} matrices.")
     return list(result)
 
 
 def _shards(w1: np.ndarray, w2: np.ndarray, rank: int, count: int) -> list[Tensor]:
-    return [torch.tensor(np.split(w1, count, 1)[rank]), torch.tensor(np.split(w2, count)[rank])]
+    columns = np.split(w1, count, axis=1)[rank]
+    rows = np.split(w2, count, axis=0)[rank]
+    return [torch.tensor(columns), torch.tensor(rows)]
 
 
-def split(answer: ModuleType, w1: np.ndarray, w2: np.ndarray, count: int) -> Seen:
+def shard_only(answer: ModuleType, w1: np.ndarray, w2: np.ndarray, count: int) -> Split:
     """Cutting needs no messages, so one process stands for each rank in turn."""
-    shard, shards = defined(answer, "shard"), []
+    shard = defined(answer, "shard")
+    shards = []
     for rank in range(count):
         try:
-            pieces = _pieces(shard(torch.tensor(w1), torch.tensor(w2), rank, count), 2)
+            pieces = _matrices(shard(torch.tensor(w1), torch.tensor(w2), rank, count), 2)
         except ValueError as error:
             return {"refusal": str(error)}
-        shards.append([each.numpy() for each in pieces])
+        shards.append([piece.numpy() for piece in pieces])
     return {"shards": shards}
 
 
-def mlp(answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int) -> Seen:
+def forward_only(
+    answer: ModuleType, arguments: list[str], count: int, **arrays: np.ndarray
+) -> Ranks[Output]:
+    """`forward` gets the arrays named in `arguments`: its shards of w1 and w2, and others whole."""
     forward = defined(answer, "forward")
 
-    def work(rank: int) -> Seen:
-        y = forward(torch.tensor(x), *_shards(w1, w2, rank, count))
-        return {"y": as_array(y, "The result", x.shape)}
+    def work(rank: int) -> Output:
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        tensors["w1"], tensors["w2"] = _shards(arrays["w1"], arrays["w2"], rank, count)
+        y = forward(*(tensors[name] for name in arguments))
+        return {"y": as_array(y, "The result", arrays["x"].shape)}
 
     return ranks.graded(count, work)
 
 
-def bias(answer: ModuleType, count: int, **given: np.ndarray) -> Seen:
+def shard_and_forward(
+    answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int
+) -> Ranks[ShardedOutput]:
+    shard = defined(answer, "shard")
     forward = defined(answer, "forward")
 
-    def work(rank: int) -> Seen:
-        x, b1, b2 = (torch.tensor(given[name]) for name in ("x", "b1", "b2"))
-        w1, w2 = _shards(given["w1"], given["w2"], rank, count)
-        return {"y": as_array(forward(x, w1, b1, w2, b2), "The result", given["x"].shape)}
-
-    return ranks.graded(count, work)
-
-
-def gated(answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int) -> Seen:
-    shard, forward = defined(answer, "shard"), defined(answer, "forward")
-
-    def work(rank: int) -> Seen:
-        pieces = _pieces(shard(torch.tensor(w1), torch.tensor(w2), rank, count), 2)
+    def work(rank: int) -> ShardedOutput:
+        pieces = _matrices(shard(torch.tensor(w1), torch.tensor(w2), rank, count), 2)
         y = as_array(forward(torch.tensor(x), *pieces), "The result", x.shape)
-        return {"y": y, "pieces": [each.numpy() for each in pieces]}
+        return {"y": y, "pieces": [piece.numpy() for piece in pieces]}
 
     return ranks.graded(count, work)
 
 
-def heads(answer: ModuleType, x: np.ndarray, weights: list, dim: int, count: int) -> Seen:
-    shard, forward = defined(answer, "shard"), defined(answer, "forward")
+def attention(
+    answer: ModuleType, x: np.ndarray, weights: list[np.ndarray], dim: int, count: int
+) -> Ranks[Heads]:
+    shard = defined(answer, "shard")
+    forward = defined(answer, "forward")
 
-    def work(rank: int) -> Seen:
-        pieces = _pieces(shard(list(map(torch.tensor, weights)), dim, rank, count), 4)
-        seen: Seen = {"pieces": [each.numpy() for each in pieces]}
-        query, key, value = (each.shape[1] for each in pieces[:3])
-        if key and key == value and key % dim == query % key == 0:  # or else the judge says why
-            seen["y"] = as_array(forward(torch.tensor(x), pieces, dim), "The result", x.shape)
-        return seen
-
-    return ranks.graded(count, work)
-
-
-def backward(answer: ModuleType, count: int, **given: np.ndarray) -> Seen:
-    function = defined(answer, "mlp")
-
-    def work(rank: int) -> Seen:
-        leaves = [torch.tensor(given["x"]), *_shards(given["w1"], given["w2"], rank, count)]
-        y = function(*(each.requires_grad_() for each in leaves))
-        seen = {"y": as_array(y, "The result", given["x"].shape)}
-        y.backward(torch.tensor(given["d_y"]))
-        for name, leaf in zip(("x", "w1", "w2"), leaves, strict=True):
-            seen[f"d_{name}"] = as_array(leaf.grad, f"The gradient of {name}", leaf.shape)
-        return seen
+    def work(rank: int) -> Heads:
+        whole = [torch.tensor(w) for w in weights]
+        pieces = _matrices(shard(whole, dim, rank, count), 4)
+        result: Heads = {"pieces": [piece.numpy() for piece in pieces]}
+        if _fit_together(pieces, dim):  # or else the judge says why not
+            result["y"] = as_array(forward(torch.tensor(x), pieces, dim), "The result", x.shape)
+        return result
 
     return ranks.graded(count, work)
 
 
-def sequence(answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int) -> Seen:
+def _fit_together(pieces: list[Tensor], dim: int) -> bool:
+    query, key, value = (piece.shape[1] for piece in pieces[:3])
+    return key > 0 and key == value and key % dim == 0 and query % key == 0
+
+
+def both_passes(
+    answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, d_y: np.ndarray, count: int
+) -> Ranks[Gradients]:
+    mlp = defined(answer, "mlp")
+
+    def work(rank: int) -> Gradients:
+        leaves = [torch.tensor(x), *_shards(w1, w2, rank, count)]
+        y = mlp(*(leaf.requires_grad_() for leaf in leaves))
+        output = as_array(y, "The result", x.shape)
+        y.backward(torch.tensor(d_y))
+        d_x, d_w1, d_w2 = (
+            as_array(leaf.grad, f"The gradient of {name}", leaf.shape)
+            for name, leaf in zip(("x", "w1", "w2"), leaves, strict=True)
+        )
+        return {"y": output, "d_x": d_x, "d_w1": d_w1, "d_w2": d_w2}
+
+    return ranks.graded(count, work)
+
+
+def split_tokens(
+    answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int
+) -> Ranks[NormedOutput]:
+    """Each rank's `block` is given only its own tokens."""
     block = defined(answer, "block")
 
-    def work(rank: int) -> Seen:
+    def work(rank: int) -> NormedOutput:
         own = np.split(x, count)[rank]
         normed: list[int] = []
 

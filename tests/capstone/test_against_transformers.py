@@ -59,7 +59,7 @@ def test_the_kernel_writes_the_stock_text():
 )
 def test_either_cache_gives_the_stock_logits(cache, prompt, options):
     def written(model):
-        return harness._write(model, prompt.numpy(), 3, cache_implementation=cache, **options)
+        return harness.generate(model, prompt.numpy(), 3, cache_implementation=cache, **options)
 
     ours = harness.build(1)
     plug_in.plug_in(ours)
@@ -81,7 +81,7 @@ def test_a_mask_that_looks_ahead_is_obeyed():
 @pytest.mark.parametrize("answer", [plug_in, documents])
 @pytest.mark.parametrize("setting", [{"attention_dropout": 0.1}, {"is_causal": False}])
 def test_what_the_kernel_cannot_do_is_refused(answer, setting):
-    model = harness._sized(small_llama.CONFIG | setting, "float32").train()
+    model = harness.untrained(small_llama.CONFIG | setting, "float32").train()
     answer.plug_in(model)
     with pytest.raises(NotImplementedError, match="no attention dropout"):
         model(TOKENS, documents=None)

@@ -7,9 +7,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from labs.capstone import LAB, planning, prediction, ranking
+from labs.capstone.exercises.shared import PARAMETERS
 from labs.capstone.figures import charts, drawings
 from labs.capstone.planning import Job, Plan
-from labs.capstone.questions import PARAMETERS
 from labs.capstone.sizes import LLAMA_70B
 from labs.kit.measure.records import shipped
 from labs.memory import count_parameters

@@ -6,9 +6,10 @@ import torch.distributed as dist
 from torch import nn
 
 from labs.kit.questions import Draw, mark_derivable
-from labs.pipeline import costs, pipeline_cost, questions, run_ranks, schedules
+from labs.pipeline import costs, pipeline_cost, run_ranks, schedules
 from labs.pipeline.actions import count_chunks
 from labs.pipeline.execution import execute, own_stages
+from labs.pipeline.exercises import gpipe
 from labs.pipeline.simulation import idle_share, most_held, simulate, total_time
 
 SIZES = list(itertools.product(range(1, 7), range(1, 14)))
@@ -30,7 +31,7 @@ def test_nonsense_is_refused(arguments):
 
 def test_the_two_definitions_of_the_bubble():
     assert costs.bubble_over_ideal(8, 32) == 0.21875  # the Ultra-Scale Playbook's example
-    question = questions.idle_share(Draw())
+    question = gpipe.idle_share(Draw())
     assert question.answer == 0.2
     assert "the bubble over the ideal time" in mark_derivable(question, 0.25, reveal=False)[1]
 

@@ -4,9 +4,9 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.ring_allreduce import LAB, costs, training
+from labs.ring_allreduce.bench.tables import fitted_link
+from labs.ring_allreduce.exercises.overlap import balanced_batch, gain_from_overlap
 from labs.ring_allreduce.figures.charts import modelled_seconds
-from labs.ring_allreduce.questions import balanced_batch, gain_from_overlap
-from labs.ring_allreduce.tables import fitted_link
 
 RECORD = shipped(LAB.folder, "ranks")
 MIB = 2**20

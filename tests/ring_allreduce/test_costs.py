@@ -4,10 +4,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from labs.kit.quantities import MIB
 from labs.ring_allreduce import costs, ring_cost, run_ranks, training
 from labs.ring_allreduce.solutions import all_reduce, doubling
-
-MIB = 2**20
 
 
 def test_the_worked_case():

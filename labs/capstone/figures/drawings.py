@@ -1,32 +1,30 @@
-"""The capstone's drawn and modelled figures, and the picture of a learner's own plan."""
+"""The capstone's drawn and modelled figures."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from labs.capstone import planning, ranking
+from labs.capstone.figures import plan_scatter
 from labs.capstone.planning import Job, Plan
-from labs.kit.exercise import Case, Seen
 from labs.kit.measure.chart import (
     BLUE,
     GREEN,
     GREY,
-    INK,
     ORANGE,
     Chart,
-    logarithmic,
     shade,
     stacked,
 )
 from labs.kit.measure.sketch import canvas, cell, label, rectangle
+from labs.kit.quantities import GIB
 from labs.roofline.chips import DATASHEETS
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-GIB = 2**30
-STEP_TOKENS, STEP_LENGTHS = 3 * 8192, (2048, 8192)
+STEP_TOKENS = 3 * 8192
+STEP_LENGTHS = (2048, 8192)
 COMPARED = (
     Plan(16, 8, 4),
     Plan(4, 8, 16),
@@ -44,8 +42,11 @@ def packed_row() -> Chart:
 
     def draw(figure: Figure) -> None:
         axes = canvas(figure.subplots())
-        rows: dict[str, list[Any]] = {"input_ids": words, "position_ids": positions}
-        rows |= {"labels": labels}
+        rows: dict[str, list[Any]] = {
+            "input_ids": words,
+            "position_ids": positions,
+            "labels": labels,
+        }
         for column, document in enumerate(documents):
             look = shade((BLUE, ORANGE, GREEN)[document])
             left = 1.5 * column + 0.25 * document
@@ -53,7 +54,8 @@ def packed_row() -> Chart:
                 rectangle(axes, cell(row, left, 0.9, 1.5), **look)
                 label(axes, cell(row, left, 0.9, 1.5), values[column], 10)
             for query, theirs in enumerate(documents):
-                box, sees = cell(3.6 + 0.6 * query, left, 0.6, 1.5), query >= column
+                box = cell(3.6 + 0.6 * query, left, 0.6, 1.5)
+                sees = query >= column
                 own = sees and theirs == document
                 rectangle(axes, box, **(look if own else shade(GREY) | {"facecolor": "none"}))
                 label(axes, box, "sees" if own else "×" * sees, 8)
@@ -76,13 +78,13 @@ def packed_row() -> Chart:
 def predicted_steps() -> dict[str, dict[str, float]]:
     from labs.capstone import prediction  # imports torch and transformers
 
-    return {
-        f"rows of {length:,},\n{how}": prediction.step_parts(
-            prediction.packed_positions(STEP_TOKENS // length, length), DATASHEETS["H100"], skipping
-        )
-        for length in STEP_LENGTHS
-        for how, skipping in (("every tile", False), ("skipping", True))
-    }
+    chip = DATASHEETS["H100"]
+    steps = {}
+    for length in STEP_LENGTHS:
+        positions = prediction.packed_positions(STEP_TOKENS // length, length)
+        for how, skipping in (("every tile", False), ("skipping", True)):
+            steps[f"rows of {length:,},\n{how}"] = prediction.step_parts(positions, chip, skipping)
+    return steps
 
 
 def predicted_step() -> Chart:
@@ -104,24 +106,6 @@ def predicted_step() -> Chart:
     )
 
 
-def _all_plans(axes: Axes, job: Job, marked: Plan, name: str) -> None:
-    for recompute, marker, colour in ((False, "o", BLUE), (True, "^", GREEN)):
-        plans = [plan for plan in ranking.possible(job) if plan.recompute == recompute]
-        sizes, times = zip(*(_place(job, plan) for plan in plans), strict=True)
-        text = "recomputing" if recompute else "keeping activations"
-        axes.scatter(sizes, times, s=22, marker=marker, color=colour, alpha=0.75, label=text)
-    size, seconds = _place(job, marked)
-    axes.scatter(size, seconds, s=200, facecolors="none", edgecolors=ORANGE, lw=2, label=name)
-    axes.axvline(job.memory / GIB, color=INK, ls="--", lw=1)
-    logarithmic(axes, [10, 30, 100, 300, 1000], y=True)
-    axes.set(xlabel="GiB on the fullest GPU", ylabel="seconds for a step")
-    axes.figure.legend(loc="outside upper center", ncols=3, handletextpad=0.2, columnspacing=1)
-
-
-def _place(job: Job, plan: Plan) -> tuple[float, float]:
-    return planning.memory_bytes(job, plan) / GIB, planning.step_seconds(job, plan)
-
-
 def every_plan() -> Chart:
     job = Job()
     return Chart(
@@ -131,21 +115,9 @@ def every_plan() -> Chart:
         "Steps take from 7 seconds to over 100. The quickest plan that fits is just left of the "
         "line, and a few quicker ones are to its right.",
         3.8,
-        lambda figure: _all_plans(figure.subplots(), job, ranking.fitting(job)[0], "the best"),
-    )
-
-
-def learners_plan(case: Case, seen: Seen) -> Chart | None:
-    job, plan = Job(**case.inputs), Plan(**seen)
-    if planning.obstacle(job, plan):
-        return None
-    size, seconds = _place(job, plan)
-    return Chart(
-        "Modelled",
-        f"Every plan for {case.label}. Those to the left of the dashed line fit.",
-        f"This plan needs {size:.0f} GiB, and takes {seconds:.1f} seconds for a step.",
-        3.4,
-        lambda figure: _all_plans(figure.subplots(), job, plan, "this plan"),
+        lambda figure: plan_scatter.draw(
+            figure.subplots(), job, ranking.fitting(job)[0], "the best"
+        ),
     )
 
 

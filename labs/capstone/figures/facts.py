@@ -1,8 +1,8 @@
 """Every measured number in the capstone's prose, from the book's records."""
 
 from labs.capstone import LAB
+from labs.capstone.exercises.shared import PARAMETERS
 from labs.capstone.figures.charts import predicted_and_found
-from labs.capstone.questions import PARAMETERS
 from labs.kit.measure.records import Record, shipped
 from labs.kit.quantities import TIME, show
 from labs.roofline.chips import DATASHEETS

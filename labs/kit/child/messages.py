@@ -7,14 +7,15 @@ code that touches a buffer too early goes wrong every time, and not just when it
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.distributed as dist
 
 from labs.kit.child.outcome import Stop
+from labs.kit.child.rank_events import Event
 from labs.kit.child.worker import learners_line, stands_in_for
 
 # `send`, `recv` and `batch_isend_irecv` all call these two.
@@ -26,26 +27,28 @@ COLLECTIVES = {
     **{name: (name,) for name in ("all_reduce", "broadcast", "reduce", "gather", "scatter")},
     "barrier": ("barrier",),
 }
-Event = dict[str, Any]
+Arguments = dict[str, Any]  # of one call, by name
 
 
 @dataclass
 class Journal:
-    """One rank's calls, in order. Each has a `kind`, and most have `bytes` and a `line`."""
+    """One rank's calls, in order."""
 
-    tell: Callable[[str, Any], None]
+    report: Callable[[str, Any], None]  # to the supervisor
     strict: bool
     events: list[Event] = field(default_factory=list)
     unfinished: dict[int, Event] = field(default_factory=dict)
-    annotate: Callable[[torch.Tensor], Event] | None = None  # adds to the event of each send
+    annotate: Callable[[torch.Tensor], Mapping[str, object]] | None = None  # adds to each send
     inside_a_call: bool = False
 
     def note(self, kind: str, **details: Any) -> Event:
-        self.events.append({"id": len(self.events), "kind": kind, **details})
-        return self.events[-1]
+        event = cast(Event, {"id": len(self.events), "kind": kind, **details})
+        self.events.append(event)
+        return event
 
     def require_all_finished(self) -> None:
-        for event in self.unfinished.values() if self.strict else ():
+        if self.strict and self.unfinished:
+            event = next(iter(self.unfinished.values()))
             raise Stop(
                 f"The {event['kind']} started here is never waited for. Keep what the call "
                 "returns, and call its `wait()`: until then the transfer may not have happened.",
@@ -56,7 +59,7 @@ class Journal:
 current: Journal | None = None
 
 
-def _request(journal: Journal, event: Event, real: Any, land: Callable[[], None]) -> Any:
+def _request(journal: Journal, event: Event, real: Any, finish: Callable[[], None]) -> Any:
     """The learner holds the request, so the journal is not among its attributes."""
     journal.unfinished[event["id"]] = event
 
@@ -65,10 +68,11 @@ def _request(journal: Journal, event: Event, real: Any, land: Callable[[], None]
 
         def wait(self, *args: Any, **kwargs: Any) -> bool:
             if journal.unfinished.pop(event["id"], None):  # gloo hangs on a second wait
-                journal.tell("wait", journal.note("wait", of=event["id"], **_where()))
+                waiting = journal.note("wait", of=event["id"], line=learners_line())
+                journal.report("wait", waiting)
                 real.wait(*args, **kwargs)
-                journal.tell("resume", None)
-                land()
+                journal.report("resume", None)
+                finish()
             return True
 
         def __getattr__(self, name: str) -> Any:
@@ -94,23 +98,27 @@ def _watched(real: Callable[..., Any], name: str, collective: str | None) -> Cal
 
     @stands_in_for(real)
     def call(*args: Any, **kwargs: Any) -> Any:
-        journal, given = current, signature.bind(*args, **kwargs).arguments
+        journal = current
+        given = signature.bind(*args, **kwargs).arguments
         if journal is None or journal.inside_a_call or dist.get_rank(given.get("group")) < 0:
             return real(*args, **kwargs)
         members = dist.get_process_group_ranks(given.get("group") or dist.group.WORLD)
         if collective:
-            event = journal.note(collective, group=members, bytes=_largest(given), **_where())
+            size = _collective_bytes(given)
+            event = journal.note(collective, group=members, bytes=size, line=learners_line())
         else:
             event = _note_message(journal, name, members, given)
-        journal.tell("post", event)
-        land = _on_a_copy(event, given) if journal.strict else lambda: None
+        journal.report("post", event)
+        finish = _on_a_copy(event, given) if journal.strict else _do_nothing
         blocking = collective and not given.get("async_op")
+        if collective:
+            given["async_op"] = True
         journal.inside_a_call = True
         try:
-            started = real(**given | ({"async_op": True} if collective else {}))
+            started = real(**given)
         finally:
             journal.inside_a_call = False
-        request = _request(journal, event, started, land)
+        request = _request(journal, event, started, finish)
         if not blocking:
             return request
         request.wait()
@@ -119,10 +127,10 @@ def _watched(real: Callable[..., Any], name: str, collective: str | None) -> Cal
     return call
 
 
-def _note_message(journal: Journal, name: str, members: list[int], given: Event) -> Event:
-    (kind, end), tensor = POINT_TO_POINT[name], given["tensor"]
-    within = given.get(f"group_{end}")
-    peer = given.get(end) if within is None else dict(enumerate(members)).get(within, within)
+def _note_message(journal: Journal, name: str, members: list[int], given: Arguments) -> Event:
+    kind, peer_argument = POINT_TO_POINT[name]
+    tensor = given["tensor"]
+    peer = _peer(given, peer_argument, members)
     if not isinstance(tensor, torch.Tensor):
         raise Stop(f"A {kind} takes a tensor, and this is a {type(tensor).__name__}.")
     if peer is None and journal.strict:
@@ -133,12 +141,32 @@ def _note_message(journal: Journal, name: str, members: list[int], given: Event)
         raise Stop(f"A rank cannot {'send to' if kind == 'send' else 'receive from'} itself.")
     if not tensor.is_contiguous():
         raise Stop(f"A {kind} needs its tensor in one piece of memory. Use `.contiguous()`.")
-    more = journal.annotate(tensor) if journal.annotate and kind == "send" else {}
-    more |= {"peer": peer, "group": members, "tag": given.get("tag", 0), "bytes": tensor.nbytes}
-    return journal.note(kind, **more, **_where())
+    annotations = journal.annotate(tensor) if journal.annotate and kind == "send" else {}
+    return journal.note(
+        kind,
+        **annotations,
+        peer=peer,
+        group=members,
+        tag=given.get("tag", 0),
+        bytes=tensor.nbytes,
+        line=learners_line(),
+    )
 
 
-def _on_a_copy(event: Event, given: Event) -> Callable[[], None]:
+def _peer(given: Arguments, argument: str, members: list[int]) -> int | None:
+    """A call names its peer by global rank, as `dst`, or by rank in the group, as `group_dst`."""
+    group_rank = given.get(f"group_{argument}")
+    if group_rank is None:
+        return given.get(argument)
+    global_ranks = dict(enumerate(members))
+    return global_ranks.get(group_rank, group_rank)
+
+
+def _do_nothing() -> None:
+    pass
+
+
+def _on_a_copy(event: Event, given: Arguments) -> Callable[[], None]:
     """Swaps the call's tensor for a copy, and returns what to do once it has been waited for."""
     outputs = given.get("tensor_list", [])
     if isinstance(outputs, list) and len(set(map(id, outputs))) < len(outputs):
@@ -146,16 +174,17 @@ def _on_a_copy(event: Event, given: Event) -> Callable[[], None]:
             "This list holds one tensor many times, as `[x] * n` does. Each rank needs its own."
         )
     if event["kind"] not in ("send", "recv", "all_reduce"):
-        return lambda: None
+        return _do_nothing
     if not isinstance(given["tensor"], torch.Tensor):
-        return lambda: None  # torch has its own message for that
+        return _do_nothing  # torch has its own message for that
     tensor = given["tensor"].data
     if event["kind"] == "recv" and tensor.is_floating_point():
         tensor.fill_(torch.nan)
-    before, copy = tensor.clone(), tensor.clone()
+    before = tensor.clone()
+    copy = tensor.clone()
     given["tensor"] = copy
 
-    def land() -> None:
+    def finish() -> None:
         if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
             raise Stop(
                 f"The tensor of this {event['kind']} was changed before its `wait()`. While a "
@@ -164,15 +193,14 @@ def _on_a_copy(event: Event, given: Event) -> Callable[[], None]:
             )
         tensor.copy_(copy)
 
-    return land
+    return finish
 
 
-def _largest(given: Event) -> int:
+def _collective_bytes(given: Arguments) -> int:
     """A collective's size is that of the whole array, whether it goes in or comes out."""
-    lists = (each if isinstance(each, list) else [each] for each in given.values())
-    sizes = (sum(part.nbytes for part in each if isinstance(part, torch.Tensor)) for each in lists)
-    return max(sizes, default=0)
-
-
-def _where() -> Event:
-    return {"line": learners_line()}
+    largest = 0
+    for argument in given.values():
+        parts = argument if isinstance(argument, list) else [argument]
+        size = sum(part.nbytes for part in parts if isinstance(part, torch.Tensor))
+        largest = max(largest, size)
+    return largest

@@ -21,13 +21,14 @@ import torch
 import torch.distributed as dist
 
 from labs.kit.child import messages, processes, stalls, wire
-from labs.kit.child.ledger import Ledger, named
-from labs.kit.child.outcome import Stop
+from labs.kit.child.ledger import Ledger, name_ranks
+from labs.kit.child.outcome import Failure, Frame, Stop
+from labs.kit.child.rank_events import Ranks, Result
 from labs.kit.child.worker import MODULE_NAME, failure_of
 
 Watch = Literal["strictly", "for deadlocks", "not at all"]
 QUIET_SECONDS = 0.1  # a collective can end on one rank before another has joined it
-LAST_WORDS_SECONDS = 1.0  # after one rank fails, for the others to show what they were waiting for
+GRACE_SECONDS = 1.0  # after one rank fails, for the others to show what they were waiting for
 NCCL_TIMEOUT = timedelta(minutes=30)
 STALL_SECONDS = 120.0  # with every rank waiting and idle, before that is called a hang
 
@@ -53,22 +54,24 @@ def run(
     stall_seconds: float = STALL_SECONDS,
 ) -> list[Any]:
     """`work(rank)` on each. Returns their results, which are plain data, or raises Stop."""
-    pids, pipes = [], []
+    pids = []
+    pipes = []
     with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
         try:
             for rank in range(ranks):
                 ours, theirs = Pipe(duplex=False)
                 sys.stdout.flush()
-                if (pid := os.fork()) == 0:
+                pid = os.fork()
+                if pid == 0:
                     try:
-                        _be_a_rank(rank, ranks, Path(folder), theirs, work, watch, gpus)
+                        _rank_main(rank, ranks, Path(folder), theirs, work, watch, gpus)
                     finally:
                         os._exit(1)
                 theirs.close()
                 pids.append(pid)
                 pipes.append(ours)
             stack_files = [_stack_file(Path(folder), rank) for rank in range(ranks)]
-            return _supervise(pids, pipes, stalls.Watch(pids, stack_files, stall_seconds))
+            return _supervise(pids, pipes, stalls.Detector(pids, stack_files, stall_seconds))
         finally:
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
@@ -77,11 +80,13 @@ def run(
                 pipe.close()
 
 
-def graded(ranks: int, work: Callable[[int], dict[str, Any]]) -> dict[str, Any]:
-    """For harnesses: what each rank saw, with its `events` added."""
+def graded(ranks: int, work: Callable[[int], Result]) -> Ranks[Result]:
+    """For harnesses: what `work` returns on each rank, with that rank's `events` added."""
 
-    def with_events(rank: int) -> dict[str, Any]:
-        return work(rank) | {"events": journal().events}
+    def with_events(rank: int) -> Result:
+        result = work(rank)
+        result["events"] = journal().events
+        return result
 
     return {"ranks": run(ranks, with_events, "strictly")}
 
@@ -91,7 +96,7 @@ def journal() -> messages.Journal:
     return messages.current
 
 
-def _be_a_rank(
+def _rank_main(
     rank: int,
     ranks: int,
     folder: Path,
@@ -104,13 +109,13 @@ def _be_a_rank(
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the supervisor to deal with
     lock = threading.Lock()  # on a GPU, the backward pass has a thread of its own
 
-    def tell(name: str, value: Any) -> None:
+    def report(name: str, value: Any) -> None:
         with lock:
             pipe.send_bytes(wire.encode([name, value]))
 
     try:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-        stalls.let_it_be_watched(_stack_file(folder, rank))
+        stalls.prepare_rank(_stack_file(folder, rank))
         store = dist.FileStore(str(folder / "store"), ranks)
         store.set_timeout(stalls.NEVER)
         # A rank that waits for a GPU spins, and looks busy. So there, each wait has a limit.
@@ -118,16 +123,16 @@ def _be_a_rank(
         join(rank, gpus, store=store, rank=rank, world_size=ranks, timeout=timeout)
         if watch != "not at all":
             messages.install()
-            messages.current = messages.Journal(tell, strict=watch == "strictly")
+            messages.current = messages.Journal(report, strict=watch == "strictly")
         result = work(rank)
         if messages.current is not None:
             messages.current.require_all_finished()
         sys.stdout.flush()
-        tell("result", result)
+        report("result", result)
     except BaseException as error:
         file = Path(getattr(sys.modules.get(MODULE_NAME), "__file__", ""))
         sys.stdout.flush()
-        tell("failure", asdict(failure_of(error, file)))
+        report("failure", asdict(failure_of(error, file)))
     # A rank that left would break the others' connections, and bury the cause under their errors.
     while True:
         signal.pause()
@@ -137,39 +142,52 @@ def _stack_file(folder: Path, rank: int) -> Path:
     return folder / f"stack-{rank}"
 
 
-def _supervise(pids: list[int], pipes: list[Connection], stall: stalls.Watch) -> list[Any]:
-    ledger, results = Ledger(), dict[int, Any]()
-    failures: dict[int, dict[str, Any]] = {}
+def _supervise(pids: list[int], pipes: list[Connection], detector: stalls.Detector) -> list[Any]:
+    ranks = range(len(pids))
+    ledger = Ledger()
+    results: dict[int, Any] = {}
+    failures: dict[int, Failure] = {}
     deaths: dict[int, str] = {}
     deadline = float("inf")
-    while len(results) < len(pids):
-        live = [pipe for rank, pipe in enumerate(pipes) if rank not in deaths]
-        ready = wait(live, QUIET_SECONDS) if live else []
-        for rank in [rank for rank, pipe in enumerate(pipes) if pipe in ready]:
-            try:
-                name, value = wire.decode(pipes[rank].recv_bytes())
-            except (EOFError, OSError):
-                deaths[rank] = _how_it_ended(pids[rank])
-                continue
-            if name == "resume":
+
+    def hear_from(rank: int) -> None:
+        try:
+            name, value = wire.decode(pipes[rank].recv_bytes())
+        except (EOFError, OSError):
+            deaths[rank] = _how_it_ended(pids[rank])
+            return
+        match name:
+            case "post":
+                ledger.post(rank, value)
+            case "wait":
+                ledger.wait(rank, value)
+            case "resume":
                 ledger.resume(rank)
-            elif name in ("post", "wait"):
-                getattr(ledger, name)(rank, value)
-            else:
-                (results if name == "result" else failures)[rank] = value
-        over = {*results, *failures, *deaths}
-        settled = not ready and all(r in over or ledger.awaited_by(r) for r in range(len(pids)))
+            case "result":
+                results[rank] = value
+            case "failure":
+                frames = [Frame(*frame) for frame in value["frames"]]
+                failures[rank] = Failure(value["kind"], value["message"], frames, value["facts"])
+
+    while len(results) < len(ranks):
+        live = [pipes[rank] for rank in ranks if rank not in deaths]
+        ready = wait(live, QUIET_SECONDS) if live else []
+        for rank in ranks:
+            if pipes[rank] in ready:
+                hear_from(rank)
+        ended = {*results, *failures, *deaths}
+        settled = not ready and all(rank in ended or ledger.awaited_by(rank) for rank in ranks)
         if failures or deaths:
-            deadline = min(deadline, time.monotonic() + LAST_WORDS_SECONDS)
+            deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             if settled or time.monotonic() > deadline:
-                raise _first_cause(ledger, len(pids), failures, deaths)
-        elif settled and len(results) < len(pids):
+                raise _first_cause(ledger, len(ranks), failures, deaths)
+        elif settled and len(results) < len(ranks):
             raise ledger.deadlock(sorted(results))
         elif ready:
-            stall.restart()
+            detector.restart()
         else:
-            stall.look([rank for rank in range(len(pids)) if rank not in results])
-    return [results[rank] for rank in range(len(pids))]
+            detector.poll([rank for rank in ranks if rank not in results])
+    return [results[rank] for rank in ranks]
 
 
 def _how_it_ended(pid: int) -> str:
@@ -185,15 +203,15 @@ def _how_it_ended(pid: int) -> str:
 
 
 def _first_cause(
-    ledger: Ledger, ranks: int, failures: dict[int, dict[str, Any]], deaths: dict[int, str]
+    ledger: Ledger, ranks: int, failures: dict[int, Failure], deaths: dict[int, str]
 ) -> Stop:
     """A death makes other ranks fail, so it comes first. Otherwise the lowest rank speaks."""
     rank = next(iter(deaths)) if deaths else min(failures)
     waiting = [other for other in range(ranks) if rank in ledger.awaited_by(other)]
     verb = "were" if len(waiting) > 1 else "was"
-    left = f" {named(waiting).capitalize()} {verb} waiting for it." if waiting else ""
+    stranded = f" {name_ranks(waiting).capitalize()} {verb} waiting for it." if waiting else ""
     if deaths:
-        return Stop(f"Rank {rank} {deaths[rank]}.{left}")
+        return Stop(f"Rank {rank} {deaths[rank]}.{stranded}")
     failure = failures[rank]
-    message = f"On rank {rank}: {failure['message']}{left}"
-    return Stop(message, frames=failure["frames"], **failure["facts"])
+    message = f"On rank {rank}: {failure.message}{stranded}"
+    return Stop(message, frames=failure.frames, **failure.facts)

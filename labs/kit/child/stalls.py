@@ -17,11 +17,11 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from labs.kit.child.ledger import named
+from labs.kit.child.ledger import name_ranks
 from labs.kit.child.outcome import Stop
 
 NEVER = timedelta(days=20)  # in milliseconds, nearly the most that 32 bits hold
-LOOKS = 8  # at the ranks' stacks, in the time that it takes to call a hang
+POLLS = 8  # of the ranks' stacks, in the time that it takes to call a hang
 BUSY = 0.05  # of a core. A waiting rank's own polling stays well under it.
 _LIBRARIES = (str(Path(torch.__file__).parent), str(Path(__file__).parent))
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
@@ -33,7 +33,12 @@ class Frame(NamedTuple):
     function: str
 
 
-def let_it_be_watched(stack_file: Path) -> None:
+class Sample(NamedTuple):
+    time: float
+    cpu_seconds: list[float]  # so far, by each running rank
+
+
+def prepare_rank(stack_file: Path) -> None:
     """In a rank. faulthandler answers a signal even while C++ is blocked, as Python would not."""
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     faulthandler.register(signal.SIGUSR2, stack_file.open("ab"), all_threads=False)
@@ -47,8 +52,8 @@ def let_it_be_watched(stack_file: Path) -> None:
     dist.Work.wait = wait  # type: ignore[method-assign]
 
 
-class Watch:
-    """In the supervisor, which calls `look` again and again."""
+class Detector:
+    """In the supervisor, which calls `poll` again and again."""
 
     def __init__(self, pids: list[int], stack_files: list[Path], stall_seconds: float) -> None:
         self._processes = [psutil.Process(pid) for pid in pids]
@@ -58,17 +63,18 @@ class Watch:
 
     def restart(self) -> None:
         """A rank has been heard from, so they are not hung."""
-        self._heard = self._looked = time.monotonic()
+        self._heard = time.monotonic()
+        self._polled = self._heard
         self._stacks: dict[int, list[Frame]] = {}
-        self._history: list[tuple[float, list[float]]] = []  # while all wait: when, and CPU time
-        self._has_spoken = False
+        self._history: list[Sample] = []  # since all began to wait where they are now
+        self._has_warned = False
 
-    def look(self, running: list[int]) -> None:
+    def poll(self, running: list[int]) -> None:
         """Raises Stop if the ranks in `running` are hung."""
         now = time.monotonic()
-        if now - self._looked < self._stall_seconds / LOOKS:
+        if now - self._polled < self._stall_seconds / POLLS:
             return
-        self._looked = now
+        self._polled = now
         with contextlib.suppress(psutil.Error):  # a rank has died, and the supervisor will say so
             self._judge(running, now)
 
@@ -78,7 +84,7 @@ class Watch:
         if waiting != running or stacks != self._stacks:
             self._history.clear()
         self._stacks = stacks
-        self._history.append((now, [self._cpu_seconds(rank) for rank in running]))
+        self._history.append(Sample(now, [self._cpu_seconds(rank) for rank in running]))
         if waiting == running and self._has_been_idle():
             raise Stop(
                 f"Deadlock: for {self._stall_seconds:g} seconds, every rank that has not returned "
@@ -86,8 +92,9 @@ class Watch:
                 "the ranks make the same calls, in the same order?"
             )
         working = [rank for rank in running if rank not in waiting]
-        if waiting and working and now - self._heard > self._stall_seconds and not self._has_spoken:
-            self._has_spoken = True
+        is_long_silent = now - self._heard > self._stall_seconds
+        if waiting and working and is_long_silent and not self._has_warned:
+            self._has_warned = True
             print(
                 f"No word from the ranks for {self._stall_seconds:g} seconds, and the run goes on. "
                 f"{self._places(working)} If that will never end, interrupt it.",
@@ -96,7 +103,7 @@ class Watch:
 
     def _has_been_idle(self) -> bool:
         now, used = self._history[-1]
-        earlier = [look for look in self._history if now - look[0] >= self._stall_seconds]
+        earlier = [sample for sample in self._history if now - sample.time >= self._stall_seconds]
         if not earlier:
             return False
         then, used_then = earlier[-1]
@@ -127,10 +134,11 @@ class Watch:
                 if Path(frame.file).is_file():  # a function that was sent by value may have none
                     place += f" of {Path(frame.file).name}"
                 by_place.setdefault(place, []).append(rank)
-        return " ".join(
-            f"{named(there).capitalize()} {'are' if there[1:] else 'is'} in {place}."
-            for place, there in by_place.items()
-        )
+        sentences = []
+        for place, there in by_place.items():
+            verb = "are" if len(there) > 1 else "is"
+            sentences.append(f"{name_ranks(there).capitalize()} {verb} in {place}.")
+        return " ".join(sentences)
 
 
 def _is_in_torch(stack: list[Frame]) -> bool:

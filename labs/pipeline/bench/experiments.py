@@ -28,7 +28,8 @@ class Step:
     timelines: list[list[tuple[float, float]]] = field(default_factory=list)
 
     def __call__(self) -> None:
-        now, actions = partial(clock, self.batch.device), self.schedule[dist.get_rank()]
+        now = partial(clock, self.batch.device)
+        actions = self.schedule[dist.get_rank()]
         begun = now()
         spans = execute(actions, self.stages, self.batch, self.batch.flip(0), self.links, now)
         self.timelines.append([(start - begun, end - begun) for start, end in spans])
@@ -36,31 +37,46 @@ class Step:
 
 def _open_links(device: torch.device) -> Links:
     """NCCL ignores tags, and keeps a group's messages in order. So each route has its own group."""
-    ranks, links = dist.get_world_size(), {}
+    ranks = dist.get_world_size()
+    links = {}
     for kind, step in (("F", 1), ("B", -1)):
         for sender in range(ranks):
-            receiver, hello = (sender + step) % ranks, torch.zeros(1, device=device)
-            links[kind, sender] = group = dist.new_group(sorted([sender, receiver]))
+            receiver = (sender + step) % ranks
+            first_message = torch.zeros(1, device=device)
+            group = dist.new_group(sorted([sender, receiver]))
+            links[kind, sender] = group
             if dist.get_rank() == sender:  # the first message connects them, and both must wait
-                dist.send(hello, receiver, group)
+                dist.send(first_message, receiver, group)
             elif dist.get_rank() == receiver:
-                dist.recv(hello, sender, group)
+                dist.recv(first_message, sender, group)
     return links
 
 
 def _unsplit_gradients(weights: Tensor, batch: Tensor) -> Tensor:
-    weights, x = weights.clone().requires_grad_(), batch
+    weights = weights.clone().requires_grad_()
+    x = batch
     for w in weights.unbind():
         x = torch.tanh(x @ w)
     return torch.autograd.grad(torch.nn.functional.mse_loss(x, batch.flip(0)), weights)[0]
 
 
+def _size(quick: bool, device: torch.device) -> tuple[int, int]:
+    """The layers' width, and the batch's rows."""
+    if quick:
+        return 128, 128
+    return (1024, 512) if device.type == "cpu" else (4096, 4096)
+
+
 def run(quick: bool, device: torch.device) -> Iterator[Series]:
-    ranks, same = dist.get_world_size(), torch.Generator().manual_seed(0)
-    width, rows = (128, 128) if quick else (1024, 512) if device.type == "cpu" else (4096, 4096)
-    weights = torch.randn(ranks * LAYERS_ON_A_RANK, width, width, generator=same) / width**0.5
-    weights, batch = weights.to(device), torch.randn(rows, width, generator=same).to(device)
-    links, want = _open_links(device), _unsplit_gradients(weights, batch)
+    ranks = dist.get_world_size()
+    same_on_all_ranks = torch.Generator().manual_seed(0)
+    width, rows = _size(quick, device)
+    layers = ranks * LAYERS_ON_A_RANK
+    weights = torch.randn(layers, width, width, generator=same_on_all_ranks) / width**0.5
+    weights = weights.to(device)
+    batch = torch.randn(rows, width, generator=same_on_all_ranks).to(device)
+    links = _open_links(device)
+    want = _unsplit_gradients(weights, batch)
 
     def checked(name: str, microbatches: int) -> Step:
         schedule = schedules.build(name, ranks, microbatches)
@@ -71,7 +87,8 @@ def run(quick: bool, device: torch.device) -> Iterator[Series]:
             require_close(name, torch.stack(stage.grads), torch.stack(exact.weights))
         return step
 
-    about, rounds = {"rows": rows, "width": width}, 3 if quick else 9
+    about = {"rows": rows, "width": width}
+    rounds = 3 if quick else 9
     tell("Timing the four schedules")
     steps = {name: checked(name, 2 * ranks) for name in schedules.TITLES}
     for name, times in race(steps, device, rounds).items():

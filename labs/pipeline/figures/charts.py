@@ -18,7 +18,7 @@ from labs.kit.measure.chart import (
 from labs.kit.measure.records import Record
 from labs.pipeline import schedules
 from labs.pipeline.costs import pipeline_cost
-from labs.pipeline.figures.drawings import gantt, key
+from labs.pipeline.figures import gantt
 from labs.pipeline.simulation import Span, Timeline, simulate, total_time
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ def measured_and_simulated(record: Record, name: str) -> tuple[Timeline, Timelin
     """In ms. The simulation is told only the mean time of each kind of action."""
     about = record.one("schedules", name=name).settings
     schedule = schedules.build(name, record.extras["ranks"], about["microbatches"])
-    measured = [
-        [Span(action, 1e3 * start, 1e3 * end) for action, (start, end) in zip(*own, strict=True)]
-        for own in zip(schedule, about["spans"], strict=True)
-    ]
+    measured = []
+    for actions, seconds in zip(schedule, about["spans"], strict=True):
+        timed = zip(actions, seconds, strict=True)
+        measured.append([Span(action, 1e3 * start, 1e3 * end) for action, (start, end) in timed])
     spans = [span for own in measured for span in own]
     times = {
         kind: mean(span.end - span.start for span in spans if span.action.kind == kind)
@@ -44,19 +44,18 @@ def measured_and_simulated(record: Record, name: str) -> tuple[Timeline, Timelin
 def timelines(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for record, grid in zip(runs, figure.subplots(4 * len(runs)).reshape(-1, 4), strict=True):
-            drawn = {
-                f"{'Yours: ' * record.is_own}{schedules.TITLES[name]}, {how}": timeline
-                for name in ("1f1b", "zero-bubble")
-                for how, timeline in zip(
-                    ("measured", "simulated"), measured_and_simulated(record, name), strict=True
-                )
-            }
+            whose = "Yours: " if record.is_own else ""
+            drawn = {}
+            for name in ("1f1b", "zero-bubble"):
+                measured, simulated = measured_and_simulated(record, name)
+                drawn[f"{whose}{schedules.TITLES[name]}, measured"] = measured
+                drawn[f"{whose}{schedules.TITLES[name]}, simulated"] = simulated
             end = max(map(total_time, drawn.values()))
             for axes, (title, timeline) in zip(grid, drawn.items(), strict=True):
-                gantt(axes, timeline, end, f"{title}: {total_time(timeline):.0f} ms")
+                gantt.draw_timeline(axes, timeline, end, f"{title}: {total_time(timeline):.0f} ms")
                 axes.tick_params(labelbottom=axes is grid[-1])
             axes.set_xlabel("ms")
-        key(figure, list(drawn.values()))
+        gantt.legend(figure, list(drawn.values()))
 
     return Chart(
         "Measured",
@@ -72,7 +71,8 @@ def timelines(runs: list[Record]) -> Chart:
 def four_schedules(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
-            names, titles = list(schedules.TITLES), list(schedules.TITLES.values())
+            names = list(schedules.TITLES)
+            titles = list(schedules.TITLES.values())
             measured = [1e3 * record.one("schedules", name=name).median for name in names]
             bars = axes.barh(titles, measured, 0.6, label="measured", **shade(BLUE))
             axes.bar_label(bars, fmt="%.0f", padding=5)
@@ -100,9 +100,8 @@ def microbatches(runs: list[Record]) -> Chart:
             counts = [each.settings["microbatches"] for each in found]
             busy = [1e3 * each.settings["busy"] for each in found]
             model = [busy[0] / pipeline_cost(record.extras["ranks"], m).utilization for m in counts]
-            axes.plot(
-                counts, [1e3 * each.median for each in found], "o-", color=BLUE, label="the step"
-            )
+            measured = [1e3 * each.median for each in found]
+            axes.plot(counts, measured, "o-", color=BLUE, label="the step")
             axes.plot(counts, busy, "x:", color=GREY, label="a rank's work in it")
             axes.plot(counts, model, "D--", color=ORANGE, ms=5, label="the step, modelled")
             logarithmic(axes, counts)

@@ -5,7 +5,7 @@ from functools import partial
 
 from labs.kit.measure.benchmarking import Part, Run
 from labs.kit.measure.flags import rank_flags
-from labs.ring_allreduce import tables
+from labs.ring_allreduce.bench import tables
 
 
 def ranks_part(quick: bool, options: Namespace) -> Run:

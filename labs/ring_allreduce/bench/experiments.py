@@ -10,9 +10,11 @@ from torch import Tensor
 from labs.kit.machine import cores
 from labs.kit.measure.cluster import gathered, race, require_close, tell
 from labs.kit.measure.records import Series
+from labs.kit.quantities import MIB
 from labs.ring_allreduce.solutions import all_reduce, doubling, overlap, sharded
 
 LAYERS = 8
+BATCHES = [16, 64, 256, 512, 1024, 2048, 4096]  # tokens on each rank
 
 
 def gather(x: Tensor) -> None:
@@ -36,34 +38,46 @@ def _together(call: Callable[..., object], tensors: dict[int, Tensor]) -> None:
 
 def run(quick: bool, device: torch.device) -> Iterator[Series]:
     crowded = min(gathered(cores())) < 4 and device.type == "cpu"
-    rounds = 2 if quick else 3 if crowded else 7
-    yield from _all_reduces(device, rounds, largest=2**20 if quick else 2**24 if crowded else 2**26)
-    width = 128 if quick else 512 if device.type == "cpu" else 4096
-    batches = [16, 256] if quick else [16, 64, 256, 512, 1024, 2048, 4096][: 5 if crowded else 7]
+    if quick:
+        rounds = 2
+        largest = MIB
+        width = 128
+        batches = [16, 256]
+    else:
+        rounds = 3 if crowded else 7
+        largest = 16 * MIB if crowded else 64 * MIB
+        width = 512 if device.type == "cpu" else 4096
+        batches = BATCHES[:5] if crowded else BATCHES
+    yield from _all_reduces(device, rounds, largest)
     yield from _training(device, rounds, width, batches)
 
 
 def _all_reduces(device: torch.device, rounds: int, largest: int) -> Iterator[Series]:
     ranks = dist.get_world_size()
     ways: dict[str, Callable[[Tensor], object]] = {"ring": all_reduce.all_reduce}
-    ways |= {"doubling": doubling.all_reduce} if ranks & (ranks - 1) == 0 else {}
+    if ranks.bit_count() == 1:  # a power of two
+        ways["doubling"] = doubling.all_reduce
     ways |= {"gather": gather, "library": dist.all_reduce}
     for size in [4**power for power in range(5, 14) if 4**power <= largest]:
         tell(f"All-reducing {size:,} bytes")
         x = torch.randn(size // 4, device=device)
-        dist.all_reduce(want := x.clone())
+        want = x.clone()
+        dist.all_reduce(want)
         for name, way in ways.items():
-            way(got := x.clone())
+            got = x.clone()
+            way(got)
             require_close(name, got, want)
         x.zero_()  # summed again and again, anything else would overflow
-        calls = 5 if size <= 2**20 else 1
+        calls = 5 if size <= MIB else 1
         times = race({name: partial(way, x) for name, way in ways.items()}, device, rounds, calls)
         yield from (each.series("all_reduce", name, bytes=size) for name, each in times.items())
 
 
 class Layer:
     def __init__(self, w: Tensor) -> None:
-        self.w, self.x, self.grad = w, w, torch.zeros_like(w)
+        self.w = w
+        self.x = w
+        self.grad = torch.zeros_like(w)
         self.shard = w.chunk(dist.get_world_size())[dist.get_rank()].clone()
 
     def backward(self, d_out: Tensor) -> Tensor:
@@ -73,7 +87,8 @@ class Layer:
 
 def _forward(layers: list[Layer], x: Tensor) -> Tensor:
     for layer in layers:
-        layer.x, x = x, x @ layer.w
+        layer.x = x
+        x = x @ layer.w
     return x
 
 
@@ -102,7 +117,8 @@ def _overlapped(layers: list[Layer], x: Tensor) -> Tensor:
 
 def _fsdp(layers: list[Layer], x: Tensor) -> Tensor:
     for layer in layers:
-        layer.x, x = x, sharded.forward(x, layer.shard)
+        layer.x = x
+        x = sharded.forward(x, layer.shard)
     for layer in reversed(layers):
         x, d_shard = sharded.backward(layer.x, layer.shard, x)
     return d_shard
@@ -111,10 +127,12 @@ def _fsdp(layers: list[Layer], x: Tensor) -> Tensor:
 def _training(
     device: torch.device, rounds: int, width: int, batches: list[int]
 ) -> Iterator[Series]:
-    ranks, same = dist.get_world_size(), torch.Generator().manual_seed(0)
+    ranks = dist.get_world_size()
+    same_on_all_ranks = torch.Generator().manual_seed(0)
     width -= width % ranks
-    weights = torch.randn(LAYERS, width, width, generator=same).to(device) / width**0.5
-    layers, about = list(map(Layer, weights)), {"layers": LAYERS, "width": width}
+    weights = torch.randn(LAYERS, width, width, generator=same_on_all_ranks).to(device) / width**0.5
+    layers = list(map(Layer, weights))
+    about = {"layers": LAYERS, "width": width}
     steps = {"no communication": _alone, "afterwards": _afterwards, "overlapped": _overlapped}
     for tokens in batches:
         tell(f"Training on {tokens:,} tokens a rank")
@@ -125,7 +143,6 @@ def _training(
         timed = {name: partial(step, layers, x) for name, step in (steps | {"FSDP": _fsdp}).items()}
         for name, times in race(timed, device, rounds).items():
             yield times.series("training", name, tokens=tokens, **about)
-    for name, times in race(
-        {"all-reduces alone": partial(_average, layers)}, device, rounds
-    ).items():
+    all_reduces = {"all-reduces alone": partial(_average, layers)}
+    for name, times in race(all_reduces, device, rounds).items():
         yield times.series("training", name, **about)

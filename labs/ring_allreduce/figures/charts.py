@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, logarithmic, panels, provenance
 from labs.kit.measure.records import Record
 from labs.kit.quantities import BYTES, show
+from labs.ring_allreduce.bench.tables import fitted_link
 from labs.ring_allreduce.costs import COSTS
-from labs.ring_allreduce.tables import fitted_link
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,12 +36,12 @@ def algorithms(runs: list[Record]) -> Chart:
         pairs = panels(figure, runs)
         for axes, record in pairs:
             for name, (marker, colour) in WAYS.items():
-                if not (found := record.select("all_reduce", name=name)):
+                found = record.select("all_reduce", name=name)
+                if not found:
                     continue
                 sizes = [each.settings["bytes"] for each in found]
-                axes.plot(
-                    sizes, [1e3 * each.median for each in found], marker, color=colour, label=name
-                )
+                measured = [1e3 * each.median for each in found]
+                axes.plot(sizes, measured, marker, color=colour, label=name)
                 if name in COSTS:
                     model = [1e3 * modelled_seconds(record, name, size) for size in sizes]
                     axes.plot(sizes, model, color=colour, lw=1)
@@ -68,9 +68,8 @@ def training(runs: list[Record]) -> Chart:
             for name, (style, colour) in STEPS.items():
                 found = record.select("training", name=name)
                 tokens = [each.settings["tokens"] for each in found]
-                axes.plot(
-                    tokens, [1e3 * each.median for each in found], style, color=colour, label=name
-                )
+                measured = [1e3 * each.median for each in found]
+                axes.plot(tokens, measured, style, color=colour, label=name)
             logarithmic(axes, tokens, y=True)
             axes.set(xlabel="tokens on each rank", ylabel="ms for a step")
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)

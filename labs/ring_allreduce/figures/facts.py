@@ -3,12 +3,13 @@
 from labs.kit.measure.records import shipped
 from labs.kit.quantities import BYTES, TIME, show
 from labs.ring_allreduce import LAB
+from labs.ring_allreduce.bench.tables import fitted_link
 from labs.ring_allreduce.costs import crossover_bytes
+from labs.ring_allreduce.exercises.overlap import balanced_batch, gain_from_overlap
 from labs.ring_allreduce.figures.charts import modelled_seconds
-from labs.ring_allreduce.questions import balanced_batch, gain_from_overlap
-from labs.ring_allreduce.tables import fitted_link
 
-SMALL, LARGE = 2**10, 2**26
+SMALL = 2**10
+LARGE = 2**26
 
 
 def facts() -> dict[str, str]:

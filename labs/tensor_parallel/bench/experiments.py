@@ -1,5 +1,6 @@
 """The benchmark itself. Every rank runs this, and the result is checked before it is timed."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -30,15 +31,23 @@ def _two_all_reduces(zeros: Tensor) -> None:
 
 
 def run(quick: bool, device: torch.device) -> Iterator[Series]:
-    rank, ranks = dist.get_rank(), dist.get_world_size()
-    tokens = 32 if quick else 256 if device.type == "cpu" else 4096
-    for wanted in [256, 1024] if quick else [256, 512, 1024, 2048, 4096, 8192, 16384]:
-        hidden, same = -(-wanted // ranks) * ranks, torch.Generator().manual_seed(0)
+    rank = dist.get_rank()
+    ranks = dist.get_world_size()
+    if quick:
+        tokens = 32
+        sizes = [256, 1024]
+    else:
+        tokens = 256 if device.type == "cpu" else 4096
+        sizes = [256, 512, 1024, 2048, 4096, 8192, 16384]
+    for wanted in sizes:
+        hidden = math.ceil(wanted / ranks) * ranks
+        same_on_all_ranks = torch.Generator().manual_seed(0)
         tell(f"An MLP with {hidden:,} hidden units")
         # Small whole numbers, so that no rounding can put a unit on the other side of the ReLU.
         shapes = (tokens, WIDTH), (WIDTH, hidden), (hidden, WIDTH)
         x, w1, w2 = (
-            torch.randint(-2, 3, each, generator=same).float().to(device) for each in shapes
+            torch.randint(-2, 3, each, generator=same_on_all_ranks).float().to(device)
+            for each in shapes
         )
         own = [x, w1.chunk(ranks, 1)[rank].clone(), w2.chunk(ranks)[rank].clone()]
         for each in (*own, w1, w2):

@@ -15,22 +15,21 @@ def gains(record: Record) -> dict[int, tuple[float, float]]:
     """For each number of hidden units, the measured speed-up and the modelled one."""
     found = {}
     for unsplit in record.select("mlp", name="unsplit"):
-        hidden, alone = unsplit.settings["hidden"], unsplit.median
-        split, talk = (
-            record.one("mlp", name=name, hidden=hidden).median
-            for name in ("split", "all-reduces alone")
-        )
-        found[hidden] = alone / split, alone / (alone / record.extras["ranks"] + talk)
+        hidden = unsplit.settings["hidden"]
+        alone = unsplit.median
+        split = record.one("mlp", name="split", hidden=hidden).median
+        all_reduces = record.one("mlp", name="all-reduces alone", hidden=hidden).median
+        modelled = alone / record.extras["ranks"] + all_reduces
+        found[hidden] = (alone / split, alone / modelled)
     return found
 
 
 def speed_up(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, runs):
-            sizes, (measured, modelled) = (
-                list(gains(record)),
-                zip(*gains(record).values(), strict=True),
-            )
+            by_size = gains(record)
+            sizes = list(by_size)
+            measured, modelled = zip(*by_size.values(), strict=True)
             axes.axhline(record.extras["ranks"], color=GREY, lw=1.2, ls=":", label="perfect")
             axes.plot(sizes, modelled, "D--", color=ORANGE, ms=5, label="modelled")
             axes.plot(sizes, measured, "o-", color=BLUE, label="measured")

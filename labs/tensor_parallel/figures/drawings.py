@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.exercise import Case, Seen
 from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
 from labs.kit.measure.sketch import arrow, canvas, cell, label, rectangle
 from labs.tensor_parallel import costs
-from labs.tensor_parallel.judges import places
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +32,8 @@ def by_hand() -> Chart:
     def draw(figure: Figure) -> None:
         axes = canvas(figure.subplots())
         for rank, down in enumerate((0, 2.8)):
-            column, own = [[row[rank]] for row in w1], shade(COLOURS[rank])
+            column = [[row[rank]] for row in w1]
+            own = shade(COLOURS[rank])
             axes.text(-0.3, down, f"rank {rank}", ha="right", va="center")
             _matrix(axes, costs.X, down, 0, **PLAIN)
             _matrix(axes, column, down, 2.8, **own)
@@ -66,7 +65,8 @@ def heads() -> Chart:
         for axes, ranks in zip(figure.subplots(2), (2, 4), strict=True):
             each = 8 // ranks
             for rank in range(ranks):
-                left, own = rank * 9 / ranks, shade(COLOURS[rank * 2 // ranks])
+                left = rank * 9 / ranks
+                own = shade(COLOURS[rank * 2 // ranks])
                 for place in range(each):
                     rectangle(axes, cell(0, left + place, 0.6, 0.95), **own)
                     label(axes, cell(0, left + place, 0.6, 0.95), f"q{rank * each + place}", 10)
@@ -113,32 +113,6 @@ def scaling() -> Chart:
         "On the fast link, the speed-up is about 6 on 8 ranks and levels off near 8. On the slow "
         "link it never passes 2.",
         3.4,
-        draw,
-    )
-
-
-def learners_shards(case: Case, seen: Seen) -> Chart | None:
-    w1, w2, _ = case.inputs.values()
-    shards = seen.get("shards", [])
-
-    def draw(figure: Figure) -> None:
-        titles = ("Columns of w1", "Rows of w2")
-        for which, (axes, title) in enumerate(zip(figure.subplots(1, 2), titles, strict=True)):
-            for rank, (first, second) in enumerate(shards):
-                own = places(second.T, w2.T) if which else places(first, w1)
-                label(axes, cell(rank, -3, 1, 3), f"rank {rank}")
-                for unit in range(len(w2)):
-                    rectangle(axes, cell(rank, unit), **(shade(BLUE) if unit in own else PLAIN))
-                    label(axes, cell(rank, unit), unit if unit in own else "", 8)
-            canvas(axes).set(title=title, xlim=(-3, len(w2) + 0.1))
-
-    if not shards:
-        return None
-    return Chart(
-        "Counted",
-        "The hidden units that your `shard` gave each rank.",
-        f"Two grids of {len(shards)} ranks by {len(w2)} hidden units, with the owned ones shaded.",
-        1.4,
         draw,
     )
 

@@ -1,0 +1,1 @@
+"""From one message to a training step whose messages cost nothing."""

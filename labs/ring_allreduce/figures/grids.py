@@ -1,0 +1,87 @@
+"""Each step of a ring as a grid, with a column for each rank and a row for each chunk."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+
+from labs.kit.child.rank_events import Ranks
+from labs.kit.judging.rank_checks import events
+from labs.kit.measure.chart import BLUE, GREY, ORANGE, Chart, shade
+from labs.kit.measure.sketch import arrow, canvas, cell, label, rectangle
+from labs.ring_allreduce.contributions import letter, times_added
+from labs.ring_allreduce.observed import Array, Send
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PANELS_ACROSS = 2
+
+
+class Step(NamedTuple):
+    title: str
+    held: list[np.ndarray]  # by each rank, as the step begins
+    sent: list[np.ndarray]  # by each rank, or nothing once the run is over
+
+
+def steps_of(run: Ranks[Array]) -> list[Step]:
+    by_rank = [cast(list[Send], events(result, "send")) for result in run["ranks"]]
+    steps = []
+    for number, sends in enumerate(zip(*by_rank, strict=False)):
+        held = [send["x"] for send in sends]
+        sent = [send["sent"] for send in sends]
+        steps.append(Step(f"Step {number}", held, sent))
+    return [*steps, the_end([result["x"] for result in run["ranks"]])]
+
+
+def the_end(held: list[np.ndarray]) -> Step:
+    return Step("At the end", held, sent=[])
+
+
+def chart(arrays: np.ndarray, steps: list[Step], caption: str, alt: str) -> Chart:
+    """`arrays` are what the ranks began with."""
+    rows = math.ceil(len(steps) / PANELS_ACROSS)
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(rows, PANELS_ACROSS, squeeze=False).ravel()
+        for axes in panels:
+            axes.axis("off")
+        for axes, step in zip(panels, steps, strict=False):
+            _grid(axes, arrays, step)
+            axes.set_title(step.title, loc="center", size=10)
+
+    return Chart("Counted", caption, alt, 1.85 * rows, draw)
+
+
+def _grid(axes: Axes, arrays: np.ndarray, step: Step) -> None:
+    ranks = len(arrays)
+    for rank, chunks in enumerate(step.held):
+        label(axes, cell(-0.55, 1.3 * rank, 0.55), f"rank {rank}", 8.5)
+        for chunk, values in enumerate(chunks.reshape(ranks, -1)):
+            box = cell(0.6 * chunk, 1.3 * rank, 0.6)
+            text = _contents(arrays, values, chunk)
+            style = shade(BLUE) if text == "all" else {"fill": False, "ec": GREY}
+            rectangle(axes, box, **style)
+            label(axes, box, text, 8.5)
+            if step.sent and np.array_equal(step.sent[rank], values):
+                rectangle(axes, box, fill=False, ec=ORANGE, lw=1.8, zorder=3)
+                down = 0.6 * chunk + 0.3
+                across = 1.3 * rank + 1
+                arrow(axes, (down, across), (down, across + 0.3), ORANGE)
+    for chunk in range(ranks):
+        label(axes, cell(0.6 * chunk, -0.45, 0.6, 0.45), letter(chunk), 9)
+    canvas(axes).set(xlim=(-0.45, 1.3 * ranks + 0.05), ylim=(0.6 * ranks + 0.1, -0.55))
+
+
+def _contents(arrays: np.ndarray, values: np.ndarray, chunk: int) -> str:
+    """The ranks whose parts of this chunk were added to give `values`, or ? for anything else."""
+    times = times_added(arrays, values)
+    if times is None or times.sum() != times[:, chunk].sum() or times.max() != 1:
+        return "?"
+    added = np.flatnonzero(times[:, chunk])
+    if len(added) == len(arrays) > 1:
+        return "all"
+    return "+".join(str(rank) for rank in added)

@@ -1,0 +1,1 @@
+"""From a matrix cut in two to a transformer block that trains on many ranks."""
