@@ -37,7 +37,8 @@ def test_the_predicted_bytes_are_those_of_the_real_tensors():
 
 @torch.no_grad()
 def test_the_kernel_writes_the_stock_text():
-    stock, ours = harness.build(1), harness.build(1)
+    stock = harness.build(1)
+    ours = harness.build(1)
     plug_in.plug_in(ours)
     assert torch.equal(write(ours), write(stock))
 
@@ -88,7 +89,8 @@ def test_what_the_kernel_cannot_do_is_refused(answer, setting):
 
 
 def test_a_packed_row_has_the_loss_and_the_gradients_of_its_documents_apart():
-    stock, ours = harness.build(1), harness.build(1)
+    stock = harness.build(1)
+    ours = harness.build(1)
     documents.plug_in(ours)
     loss = documents.run(ours, pack.pack(PIECES)).loss
     longer = [each[None] for each in PIECES if len(each) > 1]
@@ -110,7 +112,8 @@ def on_each_rank():
 
 @torch.no_grad()
 def test_three_ranks_with_the_ring_and_the_kernel_are_the_stock_model():
-    stock, results = harness.build(1), run_ranks(on_each_rank, 3)
+    stock = harness.build(1)
+    results = run_ranks(on_each_rank, 3)
     apart = torch.cat([stock(each[None]).logits for each in PIECES], 1)
     for written, logits in results:
         assert torch.equal(written, write(stock)) and torch.equal(logits, results[0][1])
@@ -118,10 +121,13 @@ def test_three_ranks_with_the_ring_and_the_kernel_are_the_stock_model():
 
 
 def test_the_layers_add_a_bias_once_and_will_not_pretend_to_train():
-    first, second, x = torch.nn.Linear(4, 6), torch.nn.Linear(6, 4), torch.randn(3, 4)
+    first = torch.nn.Linear(4, 6)
+    second = torch.nn.Linear(6, 4)
+    x = torch.randn(3, 4)
 
     def work():
-        columns, rows = layers.Columns(first), layers.Rows(second, torch.distributed.all_reduce)
+        columns = layers.Columns(first)
+        rows = layers.Rows(second, torch.distributed.all_reduce)
         with pytest.raises(RuntimeError, match="no backward pass"):
             columns(x.clone().requires_grad_())
         return rows(columns(x)).detach()

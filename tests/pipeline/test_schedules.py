@@ -73,8 +73,11 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         from torch.distributed import pipelining
 
         torch.manual_seed(0)
-        rank, ranks, cpu = dist.get_rank(), dist.get_world_size(), torch.device("cpu")
-        weights, (batch, target) = torch.randn(12, 6, 6) / 2, torch.randn(2, 12, 6)
+        rank = dist.get_rank()
+        ranks = dist.get_world_size()
+        cpu = torch.device("cpu")
+        weights = torch.randn(12, 6, 6) / 2
+        batch, target = torch.randn(2, 12, 6)
 
         def layers(matrices):
             linears = [nn.Linear(6, 6, bias=False) for _ in matrices]
@@ -85,7 +88,8 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         def gradients(module):
             return torch.stack([each.grad.T for each in module.parameters()])
 
-        nn.functional.mse_loss((whole := layers(weights))(batch), target).backward()
+        whole = layers(weights)
+        nn.functional.mse_loss(whole(batch), target).backward()
         peers = {
             "gpipe": pipelining.ScheduleGPipe,
             "1f1b": pipelining.Schedule1F1B,
@@ -95,7 +99,8 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         for name, peer in peers.items():
             schedule = schedules.build(name, ranks, 6)
             chunks = count_chunks(schedule)
-            execute(schedule[rank], stages := own_stages(weights, chunks), batch, target)
+            stages = own_stages(weights, chunks)
+            execute(schedule[rank], stages, batch, target)
             ours = [torch.stack(stage.grads) for stage in stages]
             unsplit = gradients(whole).chunk(ranks * chunks)[rank::ranks]
             torch.testing.assert_close(ours, list(unsplit), atol=1e-7, rtol=1e-4)

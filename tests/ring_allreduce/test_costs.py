@@ -70,7 +70,8 @@ def test_the_ring_matches_the_library_and_gives_every_rank_the_same_bits(ranks):
         for length in (0, 1, 4, 7, 8, 1001):
             for way in [all_reduce.all_reduce] + [doubling.all_reduce] * (ranks == 8):
                 for x in (torch.randn(length), torch.randint(-99, 99, (length,))):
-                    dist.all_reduce(want := x.clone())
+                    want = x.clone()
+                    dist.all_reduce(want)
                     way(x)
                     torch.testing.assert_close(x, want)
                     sums.append(x.tolist())

@@ -9,7 +9,9 @@ from torch.nn.functional import layer_norm, scaled_dot_product_attention, silu
 from labs.tensor_parallel import costs, run_ranks
 from labs.tensor_parallel.solutions import backward, bias, gated, heads, mlp, sequence, split
 
-WIDTH, HIDDEN, DIM = 8, 16, 4
+WIDTH = 8
+HIDDEN = 16
+DIM = 4
 
 
 def attend(q, k, v):
@@ -50,7 +52,9 @@ def compare_one_layer(mesh, middle, sizes, shard):
     from torch.distributed.tensor import parallel
 
     place = dist.get_rank(), dist.get_world_size()
-    layer, x, d_y = Layer(middle, sizes), torch.randn(12, WIDTH), torch.randn(12, WIDTH)
+    layer = Layer(middle, sizes)
+    x = torch.randn(12, WIDTH)
+    d_y = torch.randn(12, WIDTH)
     x.requires_grad_()
 
     def with_gradients(y, weights):
@@ -81,7 +85,8 @@ def test_outputs_and_gradients_match(ranks):
         from torch.distributed.device_mesh import init_device_mesh
 
         torch.manual_seed(0)
-        mesh, place = init_device_mesh("cpu", (ranks,)), (dist.get_rank(), ranks)
+        mesh = init_device_mesh("cpu", (ranks,))
+        place = (dist.get_rank(), ranks)
         found = {name: compare_one_layer(mesh, *layer) for name, layer in LAYERS.items()}
 
         (gate, up, down), x, y = found["gated"]
@@ -91,7 +96,9 @@ def test_outputs_and_gradients_match(ranks):
         torch.testing.assert_close(heads.forward(x, heads.shard(weights, DIM, *place), DIM), y)
 
         (w1, w2), x, y = found["mlp"]
-        (own1, own2), b1, b2 = split.shard(w1, w2, *place), torch.randn(HIDDEN), torch.randn(WIDTH)
+        own1, own2 = split.shard(w1, w2, *place)
+        b1 = torch.randn(HIDDEN)
+        b2 = torch.randn(WIDTH)
         want = (x @ w1 + b1).relu() @ w2 + b2
         torch.testing.assert_close(bias.forward(x, own1, b1, own2, b2), want)
         want = x + (layer_norm(x, [WIDTH]) @ w1).relu() @ w2
