@@ -13,7 +13,7 @@ import torch._functorch.config
 from torch import Tensor
 from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
 
-from labs.attention_masks.patterns import Pattern, Rule
+from labs.attention_masks.bench.patterns import Pattern, Rule
 from labs.attention_masks.tiles import WINDOW
 from labs.kit.measure.attention import ALLOWED_ERROR, Attention, Contender, Problem, error_of
 

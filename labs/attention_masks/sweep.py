@@ -11,7 +11,7 @@ import torch
 
 from labs import kernels
 from labs.attention_masks import peers
-from labs.attention_masks.patterns import Pattern
+from labs.attention_masks.bench.patterns import Pattern
 from labs.kit.measure.attention import Contender, Problem, race, sdpa
 from labs.kit.measure.backend import backend_for
 from labs.kit.measure.benchmarking import Run, progress

@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     import numpy as np
 
 PATTERNS = ("all-true", "random", "documents", "window", "padding")
-EMPTY, PARTIAL, FULL = 0, 1, 2
+EMPTY = 0
+PARTIAL = 1
+FULL = 2
 TILE = 128  # of `labs.kernels.attention`
 WINDOW = 256  # keys, with the query's own
 MEAN_DOCUMENT = 256
@@ -57,7 +59,8 @@ def sort_tiles(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """EMPTY, PARTIAL or FULL for each tile. One at an edge is judged by the part that exists."""
     import numpy as np
 
-    tops, lefts = range(0, mask.shape[0], rows), range(0, mask.shape[1], columns)
+    tops = range(0, mask.shape[0], rows)
+    lefts = range(0, mask.shape[1], columns)
     tiles = [[mask[top : top + rows, left : left + columns] for left in lefts] for top in tops]
     return np.array([[int(tile.any()) + int(tile.all()) for tile in band] for band in tiles])
 

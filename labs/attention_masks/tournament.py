@@ -12,7 +12,7 @@ import torch
 
 from labs import kernels
 from labs.attention_masks import peers
-from labs.attention_masks.patterns import STRUCTURED, Pattern
+from labs.attention_masks.bench.patterns import STRUCTURED, Pattern
 from labs.attention_masks.tiles import PATTERNS, TILE
 from labs.kit.measure.attention import Attention, Contender, Problem, race, sdpa
 from labs.kit.measure.backend import Backend, backend_for

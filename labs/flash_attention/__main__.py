@@ -25,7 +25,8 @@ def main(length: Size = 8192, heads: Size = 32, dim: Size = 128, block_q: Size =
     print(f"  {'the scores':<24}{show(heads * length**2 * costs.ELEMENT_BYTES, BYTES)}")
     print(f"  {'the arithmetic alone':<24}{show(costs.seconds(work, 0), TIME)}")
     for name, elements in moved.items():
-        size, time = elements * costs.ELEMENT_BYTES, costs.seconds(work, elements)
+        size = elements * costs.ELEMENT_BYTES
+        time = costs.seconds(work, elements)
         print(f"  {name:<24}{show(time, TIME)}, moving {show(size, BYTES)}")
 
 

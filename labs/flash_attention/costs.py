@@ -1,8 +1,11 @@
 """What attention costs for one head: the numbers moved to and from memory, and the time."""
 
+import math
+
 ELEMENT_BYTES = 2
 # Round figures for an H100, as the matmul chapter measures them.
-BYTES_PER_SECOND, OPERATIONS_PER_SECOND = 3e12, 750e12
+BYTES_PER_SECOND = 3e12
+OPERATIONS_PER_SECOND = 750e12
 
 
 def naive_traffic(queries: int, keys: int, dim: int) -> int:
@@ -12,7 +15,8 @@ def naive_traffic(queries: int, keys: int, dim: int) -> int:
 
 def flash_traffic(queries: int, keys: int, dim: int, block_q: int) -> int:
     """q and the output move once, and every block of queries loads all of k and v."""
-    return 2 * queries * dim + -(-queries // block_q) * 2 * keys * dim
+    programs = math.ceil(queries / block_q)
+    return 2 * queries * dim + programs * 2 * keys * dim
 
 
 def seconds(work: float, elements: int) -> float:
@@ -22,4 +26,5 @@ def seconds(work: float, elements: int) -> float:
 
 def tallest_block(dim: int, room: int) -> int:
     """The most queries, as a power of two, whose sums and 16 scores each fit in `room` numbers."""
-    return 1 << (room // (16 + dim)).bit_length() - 1
+    most = room // (16 + dim)
+    return 1 << (most.bit_length() - 1)

@@ -8,35 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from labs.kit.child.triton_trace import trace
+from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton_trace import Strides, trace_launcher
 from labs.kit.child.worker import defined
-
-Seen = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+from labs.triton_matmul.observed import TraceAndCasts, Traces
 
 
-def _trace(
-    matmul: Callable[..., Any],
-    inputs: Arrays,
-    *arguments: Any,
-    strides: dict[str, list[int]] | None = None,
-) -> Seen:
-    """Call `matmul(*inputs, c, *arguments)` with a `c` full of NaN."""
-    c = np.full((inputs["a"].shape[0], inputs["b"].shape[1]), np.nan, np.float16)
-    launches, _ = trace(matmul, inputs | {"c": c}, "c", *arguments, strides=strides)
-    return {"launches": launches}
+def trace_matmul(answer: ModuleType, strides: Strides | None = None, **inputs: Any) -> Trace:
+    """Calls `matmul` with the arrays among `inputs`, then `c`, and then the other inputs."""
+    return _trace(defined(answer, "matmul"), inputs, strides)
 
 
-def strides(
-    answer: ModuleType, tile: dict, strides: dict[str, list[int]] | None = None, **inputs: Any
-) -> Seen:
-    return _trace(defined(answer, "matmul"), inputs, tile, strides=strides)
-
-
-program_ids = ragged_edges = grouped_order = fused_epilogue = descriptors = strides
-
-
-def accumulator(answer: ModuleType, tile: dict, **inputs: Any) -> Seen:
+def trace_and_find_casts(answer: ModuleType, **inputs: Any) -> TraceAndCasts:
     tree = ast.parse(Path(str(answer.__file__)).read_text(encoding="utf-8"))
     discarded = sorted(
         node.lineno
@@ -45,23 +28,26 @@ def accumulator(answer: ModuleType, tile: dict, **inputs: Any) -> Seen:
         and isinstance(node.value, ast.Call)
         and getattr(node.value.func, "attr", None) in ("to", "cast")
     )
-    return _trace(defined(answer, "matmul"), inputs, tile) | {"discarded_casts": discarded}
+    trace = trace_matmul(answer, **inputs)
+    return {"launches": trace["launches"], "discarded_casts": discarded}
 
 
-def block_shapes(answer: ModuleType, **inputs: Any) -> Seen:
-    return _trace(defined(answer, "matmul"), inputs)
-
-
-def autotune(answer: ModuleType, shared_limit: int, calls: list[Arrays]) -> Seen:
+def trace_calls(answer: ModuleType, shared_limit: int, calls: list[dict[str, Any]]) -> Traces:
+    """Makes one launcher with `make_matmul`, so that its autotuner lasts from call to call."""
     matmul = defined(answer, "make_matmul")(shared_limit)
     return {"calls": [_trace(matmul, inputs) for inputs in calls]}
 
 
-def persistent(answer: ModuleType, tile: dict, sms: int, **inputs: Any) -> Seen:
-    return _trace(defined(answer, "matmul"), inputs, tile, sms)
+def _trace(
+    matmul: Callable[..., Any], inputs: dict[str, Any], strides: Strides | None = None
+) -> Trace:
+    c = np.full((inputs["a"].shape[0], inputs["b"].shape[1]), np.nan, np.float16)
+    trace, _ = trace_launcher(matmul, inputs, {"c": c}, strides)
+    return trace
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
-    from labs.triton_matmul import compiled  # it can reach answers, so a graded run never has it
+    # It can reach answers, so a graded run never has it.
+    from labs.triton_matmul.bench.on_device import summary
 
-    return compiled.on_device(answer, exercise)
+    return {"summary": summary(answer, exercise)}

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-KIB = 1024
+from labs.kit.quantities import KIB
+
 ELEMENT_BYTES = 2  # fp16 or bf16
 
 # An H100 SXM, from NVIDIA's CUDA C++ Programming Guide (compute capability 9.0).

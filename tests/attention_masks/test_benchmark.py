@@ -105,7 +105,7 @@ def test_a_row_of_the_race_goes_on_without_a_peer_that_is_wrong(monkeypatch):
 def test_a_patterns_rule_and_its_matrix_are_the_same_mask(name):
     import torch
 
-    from labs.attention_masks.patterns import Pattern
+    from labs.attention_masks.bench.patterns import Pattern
     from labs.kernels import attention
     from labs.kit.measure.attention import Problem, sdpa
 

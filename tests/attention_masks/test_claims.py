@@ -5,7 +5,9 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 
-from labs.attention_masks import LAB, questions, tiles
+from labs.attention_masks import LAB, tiles
+from labs.attention_masks.exercises.broadcast import dense_bytes
+from labs.attention_masks.exercises.empty_rows import rows_of_nan
 from labs.attention_masks.figures.charts import timed_rows
 from labs.attention_masks.figures.drawings import kept_and_visited
 from labs.attention_masks.figures.facts import fitted_line, milliseconds
@@ -32,7 +34,7 @@ def test_the_record_is_of_the_full_grid_beside_flash_attn_4():
 
 @pytest.mark.claim("eight times as large as the queries", "reading it would take 5 ms")
 def test_the_largest_mask():
-    size = questions.dense_bytes(Draw()).answer
+    size = dense_bytes(Draw()).answer
     assert size == 14 * 2**30 == 8 * (128 * 2048 * 28 * 128 * 2)
     assert round(size / 3e9) == 5
 
@@ -157,4 +159,4 @@ def test_the_operations_for_each_byte_of_a_mask_of_bools():
 @pytest.mark.claim("<!-- question empty_rows -->")
 def test_the_rows_that_an_infinite_peak_spoils():
     mask = tiles.example("window", None, 2048, 256)
-    assert (~mask[:, :64].any(1)).sum() == questions.rows_of_nan(Draw()).answer
+    assert (~mask[:, :64].any(1)).sum() == rows_of_nan(Draw()).answer

@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
+from labs.kit.quantities import KIB
 from labs.kit.questions import Draw
 from labs.kit.tolerance import wrong_entries
-from labs.triton_matmul import LAB, questions
-from labs.triton_matmul.tiles import KIB, Tile, launch_order, strips
+from labs.triton_matmul import LAB
+from labs.triton_matmul.exercises.accumulator import stalled_sum
+from labs.triton_matmul.exercises.program_ids import elements_loaded
+from labs.triton_matmul.tiles import Tile, launch_order, strips
 
 
 def test_the_first_nine_tiles_fetch_what_tritons_tutorial_says():
@@ -21,7 +24,7 @@ def test_an_fp16_sum_stalls_where_the_question_says():
     total = np.float16(0)
     for _ in range(5000):
         total += np.float16(1)
-    assert total == questions.stalled_sum(Draw()).answer
+    assert total == stalled_sum(Draw()).answer
 
 
 def test_zeros_do_not_pass_for_tiny_values_and_nan_never_does():
@@ -36,7 +39,7 @@ def test_the_checker_counts_the_loads_that_the_question_derives():
 
     exercise = LAB.exercise("program_ids")
     counted = check_code(LAB, exercise, LAB.solution(exercise)).counts["elements loaded"]
-    assert counted == f"{questions.elements_loaded(Draw()).answer:,}" == "34,560"
+    assert counted == f"{elements_loaded(Draw()).answer:,}" == "34,560"
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,9 @@
-"""The chapter's sketches, and pictures of what a learner's kernel moved."""
+"""The chapter's sketches."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.exercise import Case, Seen
-from labs.kit.judging.kernel_traces import accesses, elements
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import Box, arrow, canvas, cell, label, rectangle
 
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _named(axes: Axes, box: Box, text: str, colour: str, size: float = 10) -> None:
+def named_block(axes: Axes, box: Box, text: str, colour: str, size: float = 10) -> None:
     rectangle(axes, box, **shade(colour))
     label(axes, box, text, size)
 
@@ -60,9 +58,9 @@ def walk() -> Chart:
             box = cell(1, 1.5 * step, 1, 1.5)
             rectangle(axes, box, **(shade(GREY) if step == 2 else {"fill": False, "ec": GREY}))
             label(axes, box, text, 10)
-        _named(axes, cell(1, -1.4), "q", ORANGE)
-        _named(axes, cell(-1.4, 3, 1, 1.5), "k, v", GREEN)
-        _named(axes, cell(1, 9.4), "sums", BLUE)
+        named_block(axes, cell(1, -1.4), "q", ORANGE)
+        named_block(axes, cell(-1.4, 3, 1, 1.5), "k, v", GREEN)
+        named_block(axes, cell(1, 9.4), "sums", BLUE)
         arrow(axes, (-0.9, 4.7), (-0.9, 7))
         arrow(axes, (1.5, 4.7), (1.5, 7))
         axes.text(4.5, 3, "other programs' rows", ha="center", va="center", color=GREY)
@@ -76,66 +74,6 @@ def walk() -> Chart:
         "A band of the score matrix, cut into six blocks. The first two are gone, the third is "
         "being worked on, and an arrow points along the rest.",
         2.9,
-        draw,
-    )
-
-
-def learners_walk(case: Case, seen: Seen) -> Chart | None:
-    queries = {tuple(each["program"]): each["box"][0] for each in accesses(seen, "load", "q")}
-    steps: dict[tuple[int, ...], list[Box]] = {program: [] for program in queries}
-    for each in accesses(seen, "load", "k"):
-        if (program := tuple(each["program"])) in steps:
-            steps[program].append((queries[program], each["box"][0]))
-
-    def draw(figure: Figure) -> None:
-        axes = canvas(figure.subplots())
-        for number, (program, boxes) in enumerate(steps.items()):
-            axes.text(-2, sum(queries[program]) / 2, f"program {number}", ha="right", va="center")
-            for step, box in enumerate(boxes):
-                _named(axes, box, f"step {step}", (BLUE, ORANGE)[number % 2], 8.5)
-        axes.set_title(f"{len(case.inputs['k'])} keys", loc="center", weight="normal")
-
-    if not any(steps.values()):
-        return None
-    return Chart(
-        "Counted",
-        "The block of scores that each program had in each step, from the queries and keys that "
-        "it loaded. None of them was stored.",
-        f"The score matrix cut into {len(steps)} bands of queries, each walked in steps.",
-        0.6 + 0.42 * len(steps),
-        draw,
-    )
-
-
-def learners_traffic(case: Case, seen: Seen) -> Chart:
-    q, k = case.inputs["q"], case.inputs["k"]
-    parts = {
-        "q and out": (2 * q.size, elements(seen, "load", "q") + elements(seen, "store", "out")),
-        "k and v": (2 * k.size, elements(seen, "load", "k", "v")),
-        "scores and weights": (
-            4 * len(q) * len(k),
-            elements(seen, "load", "scratch") + elements(seen, "store", "scratch"),
-        ),
-    }
-
-    def draw(figure: Figure) -> None:
-        axes, ends = figure.subplots(), [0, 0]
-        styles = zip(parts.items(), (ORANGE, GREEN, GREY), ("", "///", ".."), strict=True)
-        for (name, counts), colour, hatch in styles:
-            rows = ["three lines", "this kernel"]
-            bars = axes.barh(rows, counts, 0.6, ends, label=name, hatch=hatch, **shade(colour))
-            ends = [end + count for end, count in zip(ends, counts, strict=True)]
-        axes.bar_label(bars, [f"{end:,}" for end in ends], padding=4)
-        axes.set(xlabel="numbers loaded or stored", xlim=(0, 1.2 * max(ends)), ylim=(1.5, -0.5))
-        axes.locator_params(axis="x", nbins=5)
-        figure.legend(loc="outside upper center", ncols=3)
-
-    return Chart(
-        "Counted",
-        f"The traffic for {case.label}. The three lines of PyTorch are by the chapter's formula.",
-        "Two bars. The three lines of PyTorch move mostly scores and weights, and the kernel moves "
-        "mostly keys and values.",
-        1.9,
         draw,
     )
 

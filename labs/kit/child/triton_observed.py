@@ -15,7 +15,7 @@ class Access(TypedDict):
     line: int | None
     count: int  # of elements
     bytes: int
-    box: Sequence[Sequence[int]]  # along each axis, the first index and one past the last
+    box: Sequence[tuple[int, int]]  # along each axis, the first index and one past the last
     descriptor: bool  # whether it went through a tensor descriptor
 
 

@@ -18,6 +18,7 @@ from labs.kit.child.outcome import Stop
 from labs.kit.child.worker import MODULE_NAME, learners_line
 
 SLOT_BYTES = 2**22
+Strides = dict[str, list[int]]  # by name, for the tensors that are not row-major
 
 
 class Arena:
@@ -133,21 +134,25 @@ class Tracer:
         raise Stop(f"Out of bounds: program {access.program} {access.kind}s far from any tensor.")
 
 
-def trace(
+def trace_launcher(
     launcher: Callable[..., Any],
-    arrays: dict[str, np.ndarray],
-    output: str,
-    *arguments: Any,
-    strides: dict[str, list[int]] | None = None,
-) -> tuple[list[observed.Launch], dict[str, torch.Tensor]]:
-    """Call `launcher(*arrays, *arguments)`. Returns its launches, and the tensors afterwards."""
-    arena = Arena(slots=len(arrays))
-    for name, values in arrays.items():
+    inputs: dict[str, Any],
+    outputs: dict[str, np.ndarray],
+    strides: Strides | None = None,
+) -> tuple[observed.Trace, dict[str, torch.Tensor]]:
+    """Call `launcher` with the arrays among `inputs`, then `outputs`, then the other inputs.
+
+    Returns its trace, which follows the first of `outputs`, and every tensor afterwards.
+    """
+    arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    others = [value for name, value in inputs.items() if name not in arrays]
+    arena = Arena(slots=len(arrays) + len(outputs))
+    for name, values in (arrays | outputs).items():
         arena.place(name, values, (strides or {}).get(name))
-    tracer = Tracer(arena, output)
+    tracer = Tracer(arena, output=next(iter(outputs)))
     with interpreting(tracer):
-        launcher(*arena.tensors.values(), *arguments)
-    return tracer.launches, arena.tensors
+        launcher(*arena.tensors.values(), *others)
+    return {"launches": tracer.launches}, arena.tensors
 
 
 @cache

@@ -12,7 +12,7 @@ from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, MisleadingBenchmark, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.records import Series
-from labs.triton_matmul.compiled import as_function, library, random_inputs, relative_error
+from labs.triton_matmul.bench.on_device import as_function, library, random_inputs, relative_error
 from labs.triton_matmul.tiles import Tile
 
 Shape = tuple[int, int, int]  # m, n, k

@@ -1,25 +1,21 @@
-"""Figures of tiles: the chapter's sketches, and pictures of what a learner's kernel touched."""
+"""The chapter's sketches of tiles."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from labs.kit.exercise import Case, Seen
-from labs.kit.judging.kernel_traces import programs
 from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
 from labs.kit.measure.sketch import canvas, label, rectangle
 from labs.triton_matmul.tiles import launch_order
-from labs.triton_matmul.traces import number, sizes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 COLOURS = {"a": ORANGE, "b": GREEN, "c": BLUE}
-MAX_LABELS = 100
 
 
-def _three_matrices(axes: Axes, m: int, n: int, k: int) -> dict[str, tuple[float, float]]:
+def three_matrices(axes: Axes, m: int, n: int, k: int) -> dict[str, tuple[float, float]]:
     """a to the left of c and b above it, so that a tile lines up with what it reads."""
     gap = 0.06 * max(m, n)
     origins = {"a": (0, -k - gap), "b": (-k - gap, 0), "c": (0.0, 0.0)}
@@ -32,50 +28,6 @@ def _three_matrices(axes: Axes, m: int, n: int, k: int) -> dict[str, tuple[float
     return origins
 
 
-def _touched(case: Case, seen: Seen, chosen: range, who: str) -> Chart | None:
-    if not seen["launches"]:
-        return None
-    launch = seen["launches"][-1]
-    blocks: set[tuple[str, int, Any]] = {
-        (each["tensor"], number(launch, each), tuple(map(tuple, each["box"])))
-        for each in launch["accesses"]
-        if each["tensor"] in COLOURS and (each["kind"] == "store") == (each["tensor"] == "c")
-    }
-    stores = sorted((program, box) for name, program, box in blocks if name == "c")
-    shaded = sorted({(name, box) for name, program, box in blocks if program in chosen})
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        origins = _three_matrices(axes, *sizes(case))
-        owners = {box: program for program, box in stores}
-        for box, program in owners.items():
-            rectangle(axes, box, fill=False, ec=GREY, lw=0.6)
-            if len(owners) <= MAX_LABELS:
-                (top, bottom), (left, right) = box
-                shared = launch["writes"][top:bottom, left:right].max() > 1
-                label(axes, box, "!" if shared else program, 7.5 if len(owners) > 40 else 9)
-        for name, box in shaded:
-            rectangle(axes, box, origins[name], **shade(COLOURS[name]))
-
-    return Chart(
-        "Counted",
-        f"Each tile of c has the number of the program that stored it: none if it was missed, "
-        f"and ! if several did. The shaded blocks are all that {who} loaded and stored.",
-        f"The matrices a, b and c for {case.label}, with the blocks that {who} touched shaded.",
-        3.3,
-        draw,
-    )
-
-
-def learners_tiles(case: Case, seen: Seen) -> Chart | None:
-    chosen = int(bool(seen["launches"]) and programs(seen["launches"][-1]) > 1)
-    return _touched(case, seen, range(chosen, chosen + 1), f"program {chosen}")
-
-
-def learners_wave(case: Case, seen: Seen) -> Chart | None:
-    return _touched(case, seen, range(9), "the first nine programs")
-
-
 def _cells(axes: Axes, rows: int, columns: int, origin: tuple[float, float], step: int = 1) -> None:
     for row in range(0, rows, step):
         for column in range(0, columns, step):
@@ -86,8 +38,9 @@ def _cells(axes: Axes, rows: int, columns: int, origin: tuple[float, float], ste
 def reuse() -> Chart:
     def draw(figure: Figure) -> None:
         for axes, side in zip(figure.subplots(1, 2), (1, 2), strict=True):
-            origins = _three_matrices(axes, 4, 4, 4)
-            rows, columns = (2, 2 + side), (0, side)
+            origins = three_matrices(axes, 4, 4, 4)
+            rows = (2, 2 + side)
+            columns = (0, side)
             used = {"a": (rows, (0, 4)), "b": ((0, 4), columns), "c": (rows, columns)}
             for name, box in used.items():
                 _cells(axes, 4, 4, origins[name])
@@ -111,7 +64,8 @@ def overhang() -> Chart:
         axes = canvas(figure.subplots())
         for row in range(4):
             for column in range(8):
-                box, inside = ((row, row + 1), (column, column + 1)), row < 3 and column < 6
+                box = ((row, row + 1), (column, column + 1))
+                inside = row < 3 and column < 6
                 outside = {"fill": False, "ec": GREY, "ls": ":"}
                 rectangle(axes, box, **(shade(BLUE) if inside else outside))
                 label(axes, box, row * 6 + column if inside else f"({row * 6 + column})", 11)
