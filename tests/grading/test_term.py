@@ -75,6 +75,13 @@ def test_a_newer_upload_that_scores_less_is_flagged_with_both_scores(term):
     assert term.grade(CLASS)["ant"] == "8"  # the order of the runs decides nothing
 
 
+def test_a_file_that_came_by_email_joins_its_learners_account(term):
+    term.grade(CLASS)
+    assert term.grade({"a.json": work("bee", time=LATER), "b.json": work("cod")})["bee"] == "10"
+    assert term.column("canvas.csv", "ID") == ["", "1", "2", ""]
+    assert term.grade(CLASS) == dict.fromkeys(["ant", "bee", "cod"], "10")
+
+
 def test_a_broken_second_upload_costs_nothing(term):
     term.grade(CLASS)
     assert term.grade(LATE | {"annant_1_60_a.json": work("ant")[:99]})["ant"] == "10"
@@ -197,6 +204,12 @@ def test_a_folder_of_format_1_takes_a_late_file_and_keeps_the_rest(released):
     assert (released.out / "staff/s0001.html").exists()
 
 
+def test_scores_from_format_1_follow_a_corrected_weight(released):
+    released.given["setting"] = released.given["setting"].replace("recompute = 3", "recompute = 6")
+    totals = released.grade({"sample_1009_60000_a.json": work("s0009")}, **released.given)
+    assert totals["s0006"] == "18" and "upload not kept" in released.notes("s0006")
+
+
 def test_a_regrade_counts_on_a_total_that_format_1_overrode(released):
     with (released.out / "overrides.csv").open("a") as file:
         file.write("s0003,weights,2,Regraded\n")
@@ -223,3 +236,16 @@ def test_no_verdict_of_format_1_is_trusted(released, monkeypatch):
     for file in released.out.glob(".grading/verdicts/*"):
         file.write_text(f"{file.read_text()}\n{json.dumps(['weights', crash])}")
     assert released.grade(released.uploads, **released.given)["s0006"] == "15"
+
+
+def test_a_stored_ledger_still_opens_whole(term):
+    """It holds each `Work` as JSON, so a change to that class needs a migration."""
+    shutil.unpack_archive(ROOT / "tests/stored/ledger-1.zip", term.out)
+    assert term.grade(LATE, setting="") == {"ant": "9", "bee": "6", "cod": "9"}
+    assert "since the last run" not in term.said and "Lower" not in term.said
+
+
+def test_a_check_that_really_dies_of_sigkill_is_flagged(term):
+    dies = work("ant").replace("# ant", "import os; os.kill(os.getpid(), 9)", 1)
+    assert term.grade({"ant_1_51_a.json": dies}) == {"ant": "7"}
+    assert "killed twice, the second time alone: weights" in term.notes("ant")

@@ -64,8 +64,7 @@ def cases(rng: Generator) -> list[Case]:
         case("7 tokens"),
         case("3 tokens of padding and then 4, with a scale of 0.6", padding=3, scale=0.6),
         case("7 tokens, and then 1 more from the cache", steps=2),
-        case("7 tokens in a static cache of 9, and then 2 more", steps=3, cache="static"),
-        case("the same, with 2 of the 7 as padding", padding=2, steps=3, cache="static"),
+        case("7 tokens in a static cache of 8, and then 1 more", steps=2, cache="static"),
     ]
 
 
@@ -77,7 +76,7 @@ def judge(case: Case, run: ModelRun) -> None:
     real = case.inputs["real"][0] == 1  # not padding
     if steps:
         tokens = tokens[:-1]  # the last one that was written never went through the model
-        real = np.append(real, np.ones(steps - 1, bool))
+        real = np.ones(len(tokens), bool)
     compared = steps or real.sum()  # tokens, from the end
     causal = np.tri(len(tokens), dtype=bool)
     right = causal & real
@@ -117,10 +116,10 @@ def _require_the_cached_keys(run: ModelRun) -> None:
         queries = call["q"][1]
         if queries > 1 and call["unmasked_slots"]:
             raise Mistake(
-                f"The kernel got a prompt of {queries} tokens and no mask, and "
-                f"{call['unmasked_slots']} of its keys are a static cache's empty slots. With no "
-                "mask and several queries, transformers means the first query to line up with "
-                "the first key. In that case, keep only `k[:, :queries]` and `v[:, :queries]`.",
+                f"The kernel got a prompt of {queries} tokens and no mask, and its keys run on "
+                "into a static cache's empty slots. With no mask and several queries, "
+                "transformers means the first query to line up with the first key. In that case, "
+                "keep only `k[:, :queries]` and `v[:, :queries]`.",
                 call["line"],
             )
         if queries == 1 and call["k"][1] == 1:

@@ -71,6 +71,5 @@ def explain_attend(case: Case, failure: Failure) -> str | None:
     if "values to unpack" in failure.message and failure.line is None:
         return "`attend` must return two things: the result, and None."
     if failure.message.startswith("ValueError: the mask is for"):
-        advice = "The mask is already as the kernel wants it, and it covers all the keys."
-        return f"{failure.message} {advice}"
+        return f"{failure.message} The mask is already as the kernel wants it."
     return None
