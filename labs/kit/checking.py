@@ -11,7 +11,7 @@ from labs.kit.child import client
 from labs.kit.child.outcome import KILLED, Outcome
 from labs.kit.edition import edition
 from labs.kit.events import Event, digest
-from labs.kit.exercise import Call, Case, Exercise, Mistake
+from labs.kit.exercise import Case, Exercise, Mistake
 from labs.kit.history import History
 from labs.kit.identity import Identity
 from labs.kit.lab import Lab
@@ -125,7 +125,7 @@ def cases_of(exercise: Exercise, seed: int) -> list[Case]:
 
 
 def run_cases(lab: Lab, exercise: Exercise, source: str, cases: list[Case]) -> Outcome:
-    call = exercise.harness or Call(exercise.name)
+    call = exercise.harness
     inputs = [call.options | case.inputs for case in cases]
     return client.run(lab.harness, call.name, exercise.filename, source, inputs, exercise.libraries)
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 HINT_TITLES = ("the idea", "the place", "nearly the line")
 Observed = TypeVar("Observed")  # what the harness returns for one case
-Seen = dict[str, Any]  # what the harness observed in one case
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +62,15 @@ class Exercise(Generic[Observed]):
     """Each file in a lab's `exercises` folder ends with one of these, as `EXERCISE`."""
 
     name: str  # also that of its file, its starter and its solution
+    position: float  # the lab's exercises are sorted by this, so 2.5 goes between 2 and 3
     title: str
     question: Callable[[Draw], Question]  # the function's name is the question's name
     cases: Callable[[np.random.Generator], list[Case]]  # smallest first
+    harness: Call  # what runs the learner's code
     judge: Callable[[Case, Observed], None]  # raises Mistake on wrong values
     counts: Callable[[Case, Observed], dict[str, str]]  # shown for the last case
     hints: tuple[str, str, str]  # see HINT_TITLES
     example: WrongAnswer  # the book shows its diagnosis
-    position: float = 0  # the lab's exercises are sorted by this, so 2.5 goes between 2 and 3
-    harness: Call | None = None  # what runs the learner's code
     budget: Callable[[Case, Observed], str] | None = None  # raises Mistake, or says how it was met
     explain: Callable[[Case, Failure], str | None] | None = None  # rewords a known crash
     picture: Callable[[Case, Observed], Chart | None] | None = None

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from labs.kit.errors import unknown
+from labs.kit.errors import UsageError, unknown
 from labs.kit.exercise import Exercise
 
 PACKAGE_FOLDER = Path(__file__).resolve().parent.parent
@@ -46,12 +46,23 @@ class Lab:
 
     @cached_property
     def exercises(self) -> tuple[Exercise, ...]:
-        if (self.folder / "exercises.py").exists():
-            return tuple(importlib.import_module(f"{self.package}.exercises").EXERCISES)
         files = self.folder.glob("exercises/*.py")
         names = sorted(file.stem for file in files if file.stem not in NOT_EXERCISES)
-        found = [importlib.import_module(f"{self.package}.exercises.{name}") for name in names]
-        return tuple(sorted((each.EXERCISE for each in found), key=lambda each: each.position))
+        return tuple(sorted(map(self._load, names), key=lambda exercise: exercise.position))
+
+    def _load(self, name: str) -> Exercise:
+        """An author's omissions are named here, before they can look like a learner's."""
+        module = importlib.import_module(f"{self.package}.exercises.{name}")
+        exercise = getattr(module, "EXERCISE", None)
+        if exercise is None or exercise.name != name:
+            raise UsageError(
+                f'{module.__file__} must end with `EXERCISE = Exercise(name="{name}", ...)`. '
+                "Code that exercises share goes in `shared`."
+            )
+        for folder in ("starters", "solutions"):
+            if not (file := self.folder / folder / exercise.filename).is_file():
+                raise UsageError(f"The exercise {name} needs {file}.")
+        return exercise
 
     @property
     def exercise_count(self) -> int:
@@ -90,7 +101,7 @@ def is_installed(package: str) -> bool:
 
 def lab_names() -> list[str]:
     """A lab is any folder of the package that has exercises."""
-    return sorted(path.parent.name for path in PACKAGE_FOLDER.glob("*/starters"))
+    return sorted(path.parents[1].name for path in PACKAGE_FOLDER.glob("*/exercises/__init__.py"))
 
 
 def find_lab(name: str) -> Lab:

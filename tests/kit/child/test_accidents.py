@@ -109,7 +109,7 @@ def test_a_detached_process_does_not_outlive_the_check(ending):
 
 
 def test_the_checker_recovers_if_its_server_is_killed():
-    assert "was killed" in check("os.kill(os.getppid(), 9)\nsignal.pause()").message
+    assert "The system killed" in check("os.kill(os.getppid(), 9)\nsignal.pause()").message
     assert checking.check_code(LAB, EXERCISE, LAB.solution(EXERCISE)).status == "passed"
 
 
