@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from labs.kit import starting
 from labs.kit.errors import STOPPED, BenchmarkFailed, UsageError
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.machine import NO_FORK, emulator_obstacle, obstacle
 from labs.kit.report import progress, summary
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
 from labs.kit.workspace import Workspace
 
 app = typer.Typer(
@@ -114,9 +114,11 @@ def check(
 
     if lab == "all" and exercise is not None:
         raise UsageError("To check one exercise, name its lab in place of `all`.")
-    console, everything = Console(soft_wrap=True, quiet=as_json), []
+    console = Console(soft_wrap=True, quiet=as_json)
+    everything = []
     for each in _labs(lab):
-        work, results = WorkFolder(folder.expanduser(), each), []
+        work = WorkFolder(folder.expanduser(), each)
+        results = []
         for chosen in each.chosen(exercise):
             try:
                 results.append(checking.check(work, chosen))
@@ -181,7 +183,7 @@ def submit(
     out: Annotated[Path | None, typer.Option(help="By default, your id with .json.")] = None,
 ) -> None:
     """Write the one file to hand in, with every lab in the work folder."""
-    from labs.kit import submission
+    from labs.kit.storage import submission
 
     print(submission.write(folder.expanduser(), out)[1])
 

@@ -7,9 +7,10 @@ from unittest import mock
 
 import pytest
 
-from labs.kit import machine, starting
+from labs.kit import machine
 from labs.kit.lab import find_lab
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
 
 ROOT = Path(__file__).parent.parent
 

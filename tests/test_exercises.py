@@ -7,9 +7,9 @@ import pytest
 
 from labs.kit import checking, machine, quantities
 from labs.kit.child import wire
-from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
 from labs.kit.questions import Derivable, mark_derivable
+from labs.kit.storage.identity import Identity
 
 # A missing package fails these tests, unless this system has no build of it at all.
 LABS = [lab for lab in all_labs() if machine.is_supported(lab)]

@@ -7,7 +7,7 @@ import nbformat
 
 from labs.grading import uploads
 from labs.kit.errors import STOPPED
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.workfolder import WorkFolder
 from labs.timing import LAB
 from tools.project import chapter
 

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from labs.kit import checking, starting
+from labs.kit import checking
 from labs.kit.lab import all_labs
 from labs.kit.measure.backend import cpu_name
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
 
 RUNS = 5
 

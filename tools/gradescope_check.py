@@ -16,9 +16,9 @@ from pathlib import Path
 
 from labs.grading import gradescope
 from labs.grading.assignment import whole_labs
-from labs.kit import starting, submission
 from labs.kit.lab import Lab, all_labs, find_lab
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting, submission
+from labs.kit.storage.workfolder import WorkFolder
 from tools.peak_memory import run_and_watch
 
 # Each path that the submission's own code could open is the sign of a leak.
@@ -52,7 +52,8 @@ def main() -> None:
     labs = [find_lab(name) for name in sys.argv[1:]] or all_labs()
     assignment = replace(whole_labs(labs), title="Trial")
     with tempfile.TemporaryDirectory() as name:
-        scratch, root = Path(name), Path(name) / "autograder"
+        scratch = Path(name)
+        root = Path(name) / "autograder"
         scratch.chmod(0o755)
         (scratch / "autograder.zip").write_bytes(gradescope.autograder(assignment))
         shutil.unpack_archive(scratch / "autograder.zip", root / "source")

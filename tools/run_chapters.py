@@ -17,10 +17,10 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-from labs.kit import starting
 from labs.kit.errors import run_command
 from labs.kit.lab import Lab, all_labs, find_lab
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
 from tools.project import chapter
 
 ON_DEVICE = re.compile(r"on device (.*?) This never changes the grade")
@@ -38,7 +38,8 @@ def solved(lab: Lab) -> NotebookNode:
 
 def run(lab: Lab) -> tuple[bool, str]:
     """Whether all went well, and what to say of it."""
-    notebook, began = solved(lab), time.monotonic()
+    notebook = solved(lab)
+    began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         starting.start(WorkFolder(Path(folder, "work"), lab), solved=True)  # for the predictions
         try:
@@ -61,7 +62,8 @@ def main(
     names: Annotated[list[str] | None, typer.Argument(help="By default, all.")] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Above 1, the timings mean nothing.")] = 1,
 ) -> None:
-    labs, failed = list(map(find_lab, names)) if names else all_labs(), []
+    labs = list(map(find_lab, names)) if names else all_labs()
+    failed = []
     with ThreadPoolExecutor(jobs) as pool:
         for lab, (went_well, said) in zip(labs, pool.map(run, labs), strict=True):
             print(said, flush=True)

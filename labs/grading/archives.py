@@ -42,7 +42,8 @@ class Allowance:
         if size > self.size:
             limit = f"the limit is {self.size // MIB:,} MiB"
             raise Unreadable(f"The archive unpacks to {size // MIB:,} MiB; {limit}.")
-        self.entries, self.size = self.entries - entries, self.size - size
+        self.entries = self.entries - entries
+        self.size = self.size - size
 
 
 def for_one_learner() -> Allowance:

@@ -8,11 +8,11 @@ from labs.grading.assignment import Task
 from labs.grading.work import Work
 from labs.kit.checking import edition_that_asked
 from labs.kit.edition import edition
-from labs.kit.events import Event, digest
 from labs.kit.exercise import Exercise
-from labs.kit.identity import Identity
 from labs.kit.questions import Derivable
 from labs.kit.results import Result
+from labs.kit.storage.events import Event, digest
+from labs.kit.storage.identity import Identity
 
 # A prediction stored in format 1 does not say whether it was right. The file tells whether its
 # question has changed since that format's release: it holds each `answers_digest` as it was then.

@@ -10,7 +10,8 @@ from labs.grading.marking import Grade, Marked
 from labs.grading.roster import Roster
 from labs.grading.wheel import zipped
 
-CANVAS_ZIP, MOODLE_ZIP = "feedback-canvas.zip", "feedback-moodle.zip"
+CANVAS_ZIP = "feedback-canvas.zip"
+MOODLE_ZIP = "feedback-moodle.zip"
 
 
 def as_html(grade: Grade, details: list[Marked], assignment: Assignment) -> str:
@@ -19,7 +20,8 @@ def as_html(grade: Grade, details: list[Marked], assignment: Assignment) -> str:
 
 def zips(grades: list[Grade], roster: Roster, out: Path) -> dict[str, bytes]:
     """The pages in `out`, named as each service takes them back."""
-    canvas, moodle = {}, {}
+    canvas = {}
+    moodle = {}
     for learner in (grade.learner for grade in grades):
         page = out / "feedback" / pages.filename(learner.student)
         if page.exists() and (name := _name_for_canvas(learner)):

@@ -13,13 +13,13 @@ from typing import Any
 from labs.grading import work
 from labs.grading.archives import Entry, Unreadable
 from labs.grading.work import Work
-from labs.kit import events, history, workfolder
-from labs.kit.events import Event
 from labs.kit.exercise import Exercise
 from labs.kit.files import decode, require_format
 from labs.kit.lab import Lab, all_labs
-from labs.kit.starters import SOURCE_BYTES
-from labs.kit.workfolder import JOURNAL, SETTINGS
+from labs.kit.storage import events, history, workfolder
+from labs.kit.storage.events import Event
+from labs.kit.storage.starters import SOURCE_BYTES
+from labs.kit.storage.workfolder import JOURNAL, SETTINGS
 
 _labs = cache(all_labs)
 

@@ -30,7 +30,8 @@ def column_of(assignment: Assignment, roster: Roster) -> str | None:
 def share(
     people: list[Learner], assignment: Assignment, roster: Roster, overrides: Overrides
 ) -> None:
-    column, members = column_of(assignment, roster), defaultdict(list)
+    column = column_of(assignment, roster)
+    members = defaultdict(list)
     for learner in people:
         named = [each.typed for each in overrides[learner.student] if each.column == GROUP]
         if column and learner.row is not None:

@@ -115,7 +115,8 @@ def _cells(cells: list[Cell], tasks: dict[str, Task], assignment: Assignment) ->
         elif current is not None and current not in tasks:
             pass
         elif kind == "question" and cell["cell_type"] == "markdown":
-            heading, task = source.partition("\n")[0], tasks[name]
+            heading = source.partition("\n")[0]
+            task = tasks[name]
             worth = (
                 f"Worth {number(task.weight)}. **Predict:** run the next cell for your question."
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from labs.kit.errors import UsageError
-from labs.kit.identity import fold
+from labs.kit.storage.identity import fold
 
 T = TypeVar("T")
 

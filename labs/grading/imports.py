@@ -35,7 +35,8 @@ def destination(assignment: Assignment, roster: Roster) -> Destination:
         column, remarks = _titled(assignment, roster.columns, _CANVAS_GRADE, "canvas.csv")
         cell = roster.points_possible.get(column or "", "")
     elif sheet := roster.worksheet:
-        column, remarks = sheet.grade, []
+        column = sheet.grade
+        remarks = []
         cell = next(filter(None, (row.get(sheet.maximum or "") for row in roster.rows)), "")
         if not cell and roster.columns_called("scale"):
             remark = "Moodle grades this on a scale of words, so moodle.csv has no totals."
@@ -101,7 +102,8 @@ def decide(
     def scaled(total: float) -> float:
         return total * to.maximum / assignment.total if assignment.total else total
 
-    total, row = grade.scores[TOTAL], grade.learner.row
+    total = grade.scores[TOTAL]
+    row = grade.learner.row
     theirs = roster.rows[row].get(to.column or "", "") if row is not None else ""
     if TOTAL in grade.excused:
         grade.exported = "EX"
@@ -146,7 +148,8 @@ def canvas(
     yield [*about, title]
     yield ["    Points Possible", *[""] * (len(about) - 1), number(to.maximum)]
     for grade, row in _importable(grades, roster, is_fresh):
-        learner, account = grade.learner, grade.learner.account
+        learner = grade.learner
+        account = grade.learner.account
         known = {"Student": learner.name or learner.student, "SIS Login ID": learner.student}
         if account and account.service == "Canvas" and account.number.isdigit():
             known = {"Student": known["Student"], "ID": account.number}

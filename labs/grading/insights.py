@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from labs.grading.marking import Marked
 from labs.grading.rechecking import KILLED
 from labs.kit import quantities
-from labs.kit.identity import Identity
 from labs.kit.measure import records
 from labs.kit.questions import Derivable, Empirical, mark_derivable, mistake_behind
+from labs.kit.storage.identity import Identity
 
 
 @dataclass
@@ -60,7 +60,8 @@ class Insights:
         self.mistakes.setdefault(key, Misconception(column, where, diagnosis)).learners += 1
 
     def _add_predictions(self, marked: Marked) -> None:
-        task, work = marked.task, marked.work
+        task = marked.task
+        work = marked.work
         attempt = work.attempts.get(task.exercise.name) if work else None
         if work is None or attempt is None or not attempt.predictions:
             return
@@ -69,7 +70,8 @@ class Insights:
         tally = self.predictions[task.column]
         tally.count += 1
         if isinstance(question, Derivable):
-            truth, final = question.answer, attempt.asked_as.pose(task.exercise)
+            truth = question.answer
+            final = attempt.asked_as.pose(task.exercise)
             assert isinstance(final, Derivable)
             right = mark_derivable(question, first["value"], reveal=False)[0]
             tally.right_at_first += right
@@ -84,7 +86,8 @@ class Insights:
     def _measured(self, marked: Marked, question: Empirical) -> float:
         column = marked.task.column
         if column not in self._truths:
-            self._truths[column], self.predictions[column].measured = 0, "the book has no record"
+            self._truths[column] = 0
+            self.predictions[column].measured = "the book has no record"
             for record in records.book_and_own(marked.task.lab.folder, None, question.part):
                 truth = self._truths[column] = question.measured(record) or 0
                 shown = quantities.show(truth, question.unit)

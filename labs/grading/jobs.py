@@ -24,9 +24,9 @@ from labs.grading.rechecking import DOUBTFUL, Job, failure, recheck
 from labs.grading.sandbox import Isolation, Sandbox
 from labs.kit.child import client, processes
 from labs.kit.edition import edition
-from labs.kit.events import digest
 from labs.kit.lab import find_lab
 from labs.kit.machine import cores
+from labs.kit.storage.events import digest
 
 SPARE_SECONDS = 45.0  # beyond an exercise's own limit, for importing a framework
 MEMORY_BYTES = 4 * 2**30
@@ -56,7 +56,8 @@ def plan(
     """A job for each work, by its file. Verdicts are filed under all that they depend on."""
     planned = {}
     for filed in (each for one in people for each in (*one.works.values(), *one.passed_over)):
-        work, tasks = filed.load(), assignment.tasks_of(find_lab(filed.lab))
+        work = filed.load()
+        tasks = assignment.tasks_of(find_lab(filed.lab))
         written = {name for name, attempt in work.attempts.items() if attempt.source is not None}
         exercises = tuple(task.exercise for task in tasks if task.exercise.name in written)
         # Format 1 kept a killed check as the learner's crash, so none of its verdicts is found.
@@ -89,7 +90,9 @@ def _run(
     queue: deque[Job], sandbox: Sandbox, secret: str, workers: int, stop_at: float, title: str
 ) -> None:
     running: list[_Running] = []
-    watched_at, tqdm.monitor_interval = 0.0, 0  # its thread would not survive a fork
+    # its thread would not survive a fork
+    watched_at = 0.0
+    tqdm.monitor_interval = 0
     with tqdm(total=len(queue), desc=title, unit="lab", disable=not queue, mininterval=1) as bar:
         try:
             while (queue or running) and time.monotonic() < stop_at:
@@ -98,7 +101,8 @@ def _run(
                 time.sleep(POLL_SECONDS / 20)
                 trees = {}
                 if time.monotonic() - watched_at > POLL_SECONDS:
-                    watched_at, trees = time.monotonic(), _trees([each.pid for each in running])
+                    watched_at = time.monotonic()
+                    trees = _trees([each.pid for each in running])
                 for each in list(running):
                     breach = _breach(each, trees[each.pid]) if trees else None
                     if breach is None and os.waitpid(each.pid, os.WNOHANG)[0] == 0:
@@ -115,7 +119,8 @@ def _run(
 
 
 def _start(job: Job, sandbox: Sandbox, secret: str) -> _Running:
-    own, saved = sandbox.for_one_job(), _saved(job)
+    own = sandbox.for_one_job()
+    saved = _saved(job)
     pid = os.fork()
     if pid == 0:
         try:
@@ -148,7 +153,8 @@ def _trees(pids: list[int]) -> dict[int, list[psutil.Process]]:
 
 def _breach(running: _Running, tree: list[psutil.Process]) -> tuple[str, str] | None:
     if (saved := _saved(running.job)) != running.saved:
-        running.saved, running.progress_at = saved, time.monotonic()
+        running.saved = saved
+        running.progress_at = time.monotonic()
     if len(tree) > MAX_PROCESSES:
         return "processes", f"Your code was stopped after starting {MAX_PROCESSES} processes."
     # Resident memory counts a forked page twice. The fair figure is slow to get, so it goes second.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from labs.grading.accounts import Account
 from labs.grading.uploads import Upload
 from labs.grading.work import Work, line
-from labs.kit.events import digest
+from labs.kit.storage.events import digest
 
 MAX_COMPARED = 5  # of one learner's other uploads of a lab
 
@@ -88,7 +88,8 @@ class Learner:
 
     def choose_works(self, deliveries: list[Delivery], labs: list[str]) -> None:
         """For each lab, the newest upload that has been started."""
-        self.works, self.passed_over = {}, []
+        self.works = {}
+        self.passed_over = []
         for lab in labs:
             ours = [each for delivery in deliveries for each in delivery.filed if each.lab == lab]
             started = [each for each in ours if each.is_started] or ours
@@ -105,7 +106,8 @@ def receive(
 ) -> list[Delivery]:
     deliveries = []
     for upload in uploads:
-        bare, filed = replace(upload, works=[], label=line(upload.label, 200)), []
+        bare = replace(upload, works=[], label=line(upload.label, 200))
+        filed = []
         for work in upload.works:
             text = work.as_json()
             file = folder / f"{work.lab}-{digest(text)[:24]}.json"

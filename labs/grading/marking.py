@@ -16,8 +16,8 @@ from labs.grading.tables import number
 from labs.grading.work import Work
 from labs.kit.checking import mark_prediction
 from labs.kit.edition import edition
-from labs.kit.events import LONG_AGO, digest
 from labs.kit.results import Result
+from labs.kit.storage.events import LONG_AGO, digest
 
 # No exercise needs these, and they are the ways to reach the checker from inside.
 _REACHES_OUT = re.compile(
@@ -65,11 +65,13 @@ class Marked:
 
 def mark(grade: Grade, assignment: Assignment, jobs: dict[Path, Job], reveal: bool) -> list[Marked]:
     """Fill in `grade.checked`, and return the details. With `reveal`, a miss shows the answer."""
-    learner, everything = grade.learner, []
+    learner = grade.learner
+    everything = []
     has_work = bool(learner.works or grade.inherited)
     grade.flags += learner.flags
     for lab in assignment.labs:
-        filed, tasks = learner.works.get(lab.name), assignment.tasks_of(lab)
+        filed = learner.works.get(lab.name)
+        tasks = assignment.tasks_of(lab)
         marked = _marked(filed, tasks, jobs, reveal)
         everything += marked
         for each in marked:
@@ -158,7 +160,9 @@ def seed_flags(learner: Learner, course: str) -> Iterator[Flag]:
 def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
     found: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for each in marked:
-        task, result, name = each.task, each.result, each.task.exercise.name
+        task = each.task
+        result = each.result
+        name = each.task.exercise.name
         attempt = work.attempts.get(name)
         if attempt is None:
             continue

@@ -6,12 +6,13 @@ from typing import Any
 
 from labs.grading import work
 from labs.grading.work import Work
-from labs.kit import events, history, quantities, saved_notebook
-from labs.kit.events import LONG_AGO, Event
+from labs.kit import quantities
 from labs.kit.exercise import Exercise
-from labs.kit.history import Answer, History
 from labs.kit.lab import Lab, all_labs
-from labs.kit.saved_notebook import SavedNotebook
+from labs.kit.storage import events, history, saved_notebook
+from labs.kit.storage.events import LONG_AGO, Event
+from labs.kit.storage.history import Answer, History
+from labs.kit.storage.saved_notebook import SavedNotebook
 
 
 def read(contents: dict[str, Any]) -> Iterator[Work]:

@@ -29,7 +29,8 @@ class Outputs:
         return self.folder / ".grading"
 
     def write(self, name: str, content: str | bytes) -> None:
-        data, path = content.encode() if isinstance(content, str) else content, self.folder / name
+        data = content.encode() if isinstance(content, str) else content
+        path = self.folder / name
         self.is_changed = True
         old = path.read_bytes() if path.exists() else None
         if old not in (None, data) and _hash(old or b"") != self.written.get(name):
@@ -40,7 +41,8 @@ class Outputs:
 
     def remove(self, name: str) -> None:
         """Only if it is as we wrote it."""
-        path, digest = self.folder / name, self.written.pop(name, None)
+        path = self.folder / name
+        digest = self.written.pop(name, None)
         if path.exists() and _hash(path.read_bytes()) == digest:
             path.unlink()
 
@@ -84,6 +86,7 @@ def _load(outputs: Outputs) -> None:
     try:
         fields = json.loads(file.read_bytes())
         require_format(fields, FORMAT, file)
-        outputs.secret, outputs.written = fields["secret"], fields["written"]
+        outputs.secret = fields["secret"]
+        outputs.written = fields["written"]
     except (json.JSONDecodeError, UnicodeError, KeyError):
         raise UsageError(f"{file} is damaged. Delete it, and every check runs afresh.") from None

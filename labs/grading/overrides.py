@@ -13,12 +13,15 @@ from labs.grading.learners import Learner
 from labs.grading.roster import Roster
 from labs.grading.tables import Lines, Row, number, plain
 from labs.kit.errors import UsageError, unknown
-from labs.kit.identity import fold
+from labs.kit.storage.identity import fold
 
 HEADER = ("student", "exercise", "score", "reason")
 EVERYONE = "*"
 # What `exercise` may be, besides an exercise.
-TOTAL, DUE, SUBMITTED, GROUP = "total", "due", "submitted", "group"
+TOTAL = "total"
+DUE = "due"
+SUBMITTED = "submitted"
+GROUP = "group"
 MOST_EXTRA_CREDIT = 1.2  # of full marks; past that, a total is more likely a percentage
 
 _SIGNS = {"+": 1, "add": 1, "plus": 1, "-": -1, "−": -1, "–": -1, "minus": -1, "deduct": -1}
@@ -113,7 +116,8 @@ def _student(typed: str, students: ids.Index[str], learners: list[Learner], rost
 
 
 def _override(row: Row, assignment: Assignment) -> Override:
-    column, typed = _column(row["exercise"], assignment), row["score"]
+    column = _column(row["exercise"], assignment)
+    typed = row["score"]
     override = Override(column, typed, row["reason"], row["student"] == EVERYONE)
     if column in (GROUP, SUBMITTED) and override.for_everyone:
         raise UsageError(f"A `{column}` row names one learner.")

@@ -11,8 +11,8 @@ from labs.grading.roster import Roster
 from labs.grading.tables import plain
 from labs.grading.uploads import Upload
 from labs.grading.work import line
-from labs.kit.identity import fold
 from labs.kit.lab import lab_names
+from labs.kit.storage.identity import fold
 
 ANONYMOUS = (
     "Canvas has hidden whose these files are, because the assignment is graded anonymously. Each "
@@ -99,7 +99,8 @@ def _rows_of_accounts(
         if each.upload.account and (student := each.typed_id(labs))
     }
     groups = {plain(row[group_column]): at for at, row in enumerate(roster.rows) if group_column}
-    found, teams = {}, {}
+    found = {}
+    teams = {}
     for key, account in accounts.items():
         row = roster.find_account(account)
         # Moodle numbers a team's folder by the group, and some participant may have that number.
@@ -115,7 +116,8 @@ def _rows_of_accounts(
     # Where the roster cannot say whose an account is, the typed id may take a row that is free.
     by_id = {}
     for key, student in typed.items():
-        account, row = accounts[key], roster.find(student)
+        account = accounts[key]
+        row = roster.find(student)
         is_a_stranger = account.service == "Canvas" and roster.has_numbers_of(account)
         is_free = account.is_anonymous or row not in rows.values()
         if (
@@ -135,7 +137,8 @@ def _without_rivals(rows: dict[str, int]) -> dict[str, int]:
 
 
 def _about_the_account(learner: Learner, roster: Roster) -> list[Flag]:
-    account, row = learner.account, learner.row
+    account = learner.account
+    row = learner.row
     if account is None or row is None or account.is_anonymous or not roster.name_columns:
         return []
     name = line(account.name)
@@ -153,7 +156,8 @@ def _about_the_account(learner: Learner, roster: Roster) -> list[Flag]:
 
 
 def _not_on_the_roster(learner: Learner, roster: Roster) -> Flag:
-    why, account = "", learner.account
+    why = ""
+    account = learner.account
     if len(rows := roster.candidates(learner.student)) > 1:
         why = f"The id fits {len(rows)} rows of the roster. "
     elif account and account.is_anonymous:
@@ -214,7 +218,8 @@ def _not_renamed(
 def _fill(learner: Learner, deliveries: list[Delivery], labs: list[str]) -> Learner:
     if not deliveries:
         return learner
-    learner.uploaded, learner.deliveries = True, deliveries
+    learner.uploaded = True
+    learner.deliveries = deliveries
     learner.choose_works(deliveries, labs)
     latest = max(each.batch for each in deliveries)  # a file that was sent again needs no flag
     for upload in (each.upload for each in deliveries if each.batch == latest):
@@ -261,7 +266,8 @@ def _check_ids(learners: list[Learner], roster: Roster) -> bool:
 
 
 def _fits(learner: Learner, work: Filed, roster: Roster) -> bool:
-    student, account = work.student or "", work.upload.account
+    student = work.student or ""
+    account = work.upload.account
     if learner.row is not None:
         return learner.row in roster.candidates(student)
     names = [account.name] if account else _names_in(work.upload)
@@ -293,7 +299,8 @@ def _flag_ids_that_are_alike(learners: list[Learner]) -> None:
 def _make_ids_unique(learners: list[Learner]) -> None:
     taken: set[str] = set()
     for learner in learners:
-        wanted, count = learner.student, 1
+        wanted = learner.student
+        count = 1
         while fold(learner.student) in taken:
             count += 1
             first_try = learner.account.key if learner.account and count == 2 else count

@@ -8,9 +8,9 @@ import jinja2
 from markupsafe import Markup
 
 from labs.grading.tables import number
-from labs.kit.events import digest
 from labs.kit.report import markup, summary
 from labs.kit.results import Result
+from labs.kit.storage.events import digest
 
 
 def render(template: str, **values: object) -> str:

@@ -10,11 +10,11 @@ from labs.grading.sandbox import Sandbox
 from labs.grading.work import Attempt, line
 from labs.kit.checking import check_code
 from labs.kit.child import client
-from labs.kit.events import digest
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.lab import Lab, find_lab
 from labs.kit.results import Mark
+from labs.kit.storage.events import digest
 
 # The check, or the job around it, was stopped from outside. That says nothing of the learner.
 KILLED = ("killed", "interrupted")
@@ -70,7 +70,8 @@ def failure(exercise: Exercise, stopped_by: str, why: str) -> Verdict:
 
 
 def recheck(job: Job, sandbox: Sandbox, secret: str) -> None:
-    lab, attempts = find_lab(job.work.lab), job.work.load().attempts
+    lab = find_lab(job.work.lab)
+    attempts = job.work.load().attempts
     with client.servers_from(sandbox.start):
         for exercise in job.exercises:
             # A hash, so that inputs which one exercise gives away say nothing about the others.

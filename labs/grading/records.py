@@ -9,7 +9,7 @@ from labs.grading.marking import Grade
 from labs.grading.overrides import TOTAL
 from labs.grading.roster import Roster
 from labs.grading.tables import number
-from labs.kit.identity import fold
+from labs.kit.storage.identity import fold
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ def compare(
     grade: Grade, before: Record | None, assignment: Assignment
 ) -> tuple[Record, Change | None]:
     """The new record, and the change if there is one. A fall is flagged until it is ruled on."""
-    learner, total, shown = grade.learner, grade.scores[TOTAL], grade.shown(TOTAL)
+    learner = grade.learner
+    total = grade.scores[TOTAL]
+    shown = grade.shown(TOTAL)
     before = before or Record(learner.student, learner.name, "", assignment.total)
     keys = [each.key for each in grade.overrides]
     # A gift to the class explains no fall.

@@ -9,7 +9,7 @@ from labs.grading import ids, tables, worksheet
 from labs.grading.accounts import Account
 from labs.grading.tables import Lines, Row, plain
 from labs.kit.errors import UsageError
-from labs.kit.identity import fold
+from labs.kit.storage.identity import fold
 
 CANVAS_COLUMNS = (
     *("Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID"),
@@ -108,7 +108,8 @@ class Roster:
 
     def could_be(self, at: int, account: Account) -> bool:
         """False if the download has some other name for this row, as it has for a group."""
-        ours, theirs = _words(self.name(at)), _words(account.name)
+        ours = _words(self.name(at))
+        theirs = _words(account.name)
         is_blind = self.worksheet and plain(account.name) in plain(
             self.rows[at][self.worksheet.identifier]
         )
@@ -165,7 +166,8 @@ def load(path: Path) -> Roster:
 
 
 def _starts_with_header(lines: Lines) -> bool:
-    header, below = lines[0], lines[1:2]
+    header = lines[0]
+    below = lines[1:2]
     if not set(map(plain, header)).isdisjoint(ID_COLUMNS):
         return True
     if not below or any(map(_EMAIL.fullmatch, header)) or re.search(r"\d$", header[0]):

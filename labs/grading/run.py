@@ -161,7 +161,8 @@ def _gather(
 
 def _keep_overrides(rows: list[Row], given: Path | None, folder: Outputs) -> list[str]:
     """The output folder has its own copy, which a regrade reads if it is given no other."""
-    kept, said = folder.folder / OVERRIDES, []
+    kept = folder.folder / OVERRIDES
+    said = []
     workbook = kept.with_suffix(".xlsx")
     if given is None and workbook.exists():
         said.append(f"{workbook} was not read. To use it, give it with --overrides.")

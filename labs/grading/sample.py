@@ -8,20 +8,25 @@ from pathlib import Path
 
 from labs.grading import assignment as assignments
 from labs.grading import tables
-from labs.kit import quantities, starting, submission
+from labs.kit import quantities
 from labs.kit.checking import check_code, mark_prediction
 from labs.kit.errors import UsageError
-from labs.kit.events import digest
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.lab import Lab
 from labs.kit.questions import Derivable
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting, submission
+from labs.kit.storage.events import digest
+from labs.kit.storage.workfolder import WorkFolder
 
 COURSE = "sample-term"
 FILES = ("submissions.zip", "roster.csv", "assignment.toml")
 # By their number in the class, the learners whom the report should pick out.
-LATE, COPIES, OTHER_ID, CUT_OFF, ABSENT = 3, 5, 7, 9, 11
+LATE = 3
+COPIES = 5
+OTHER_ID = 7
+CUT_OFF = 9
+ABSENT = 11
 
 
 def generate(lab: Lab, size: int, out: Path) -> None:
@@ -37,7 +42,8 @@ def generate(lab: Lab, size: int, out: Path) -> None:
     roster = [["Student", "ID", "SIS User ID", "SIS Login ID", "Section"], ["    Points Possible"]]
     with zipfile.ZipFile(out / "submissions.zip", "w", zipfile.ZIP_DEFLATED) as download:
         for place in range(1, size + 1):
-            student, user = f"s{place:04}", 1000 + place
+            student = f"s{place:04}"
+            user = 1000 + place
             roster.append([f"Sample {place}", str(user), "", student, "Sample section"])
             if place != ABSENT:
                 data = _submission(lab, place, "s0001" if place == OTHER_ID else student, points)

@@ -49,7 +49,8 @@ class Sandbox:
     scratch: Path = Path("/tmp")
 
     def start(self, harness: str, errors: IO[bytes]) -> subprocess.Popen[bytes]:
-        code, wrapper = self.folder / harness.split(".")[1], []
+        code = self.folder / harness.split(".")[1]
+        wrapper = []
         if self.isolation is Isolation.BUBBLEWRAP:
             program = str(shutil.which("bwrap"))
             wrapper = bubblewrap.command(program, code, self.libraries, self.hidden)
@@ -176,7 +177,8 @@ def _libraries(labs: list[Lab]) -> list[Path]:
 
 def _fault(sandbox: Sandbox, lab: Lab) -> str | None:
     """A broken set-up must stop the run, and not fail the whole class."""
-    job, exercise = sandbox.for_one_job(), lab.exercises[0]
+    job = sandbox.for_one_job()
+    exercise = lab.exercises[0]
     try:
         with client.servers_from(job.start):
             result = check_code(lab, exercise, lab.solution(exercise))

@@ -52,7 +52,8 @@ def _deciding(overrides: list[Override]) -> Override | None:
 def _exercises(
     checked: Scores, overrides: list[Override], assignment: Assignment
 ) -> tuple[Scores, set[str]]:
-    scores, excused = {}, set()
+    scores = {}
+    excused = set()
     for task in assignment.tasks:
         ours = [each for each in overrides if each.column == task.column]
         deciding = _deciding(ours)
@@ -116,7 +117,8 @@ def _set_by_hand(
 
 
 def _told(override: Override, assignment: Assignment) -> str:
-    column, whose = override.column, " for everyone" if override.for_everyone else ""
+    column = override.column
+    whose = " for everyone" if override.for_everyone else ""
     if override.excused:
         did = "excused this assignment" if column == TOTAL else f"excused {column}"
         did += whose + ("" if column == TOTAL else ", and the rest are scaled to full marks")

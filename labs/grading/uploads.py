@@ -14,10 +14,10 @@ from labs.grading import archives, folders, notebooks, work
 from labs.grading.accounts import Account
 from labs.grading.archives import Allowance, Entry, Unreadable
 from labs.grading.work import Work
-from labs.kit import submission
 from labs.kit.errors import UsageError
-from labs.kit.events import time_of
 from labs.kit.files import decode
+from labs.kit.storage import submission
+from labs.kit.storage.events import time_of
 
 _NOT_OURS = "It is not a submission, a chapter's notebook or a work folder."
 _NO_WORK = "The zip holds no work."
@@ -79,7 +79,8 @@ def _with_real_accounts(entries: list[Entry]) -> list[Entry]:
     meanings: dict[tuple[str, str], set[str]] = defaultdict(set)
     for entry in entries:
         if entry.account and entry.account.service == "Canvas":
-            key, parts = entry.account.key, entry.path.parts
+            key = entry.account.key
+            parts = entry.path.parts
             own_name = "".join(parts[parts.index(key) + 1 :][:1]).partition(".")[0]
             meanings[key, ""].add(entry.account.name)
             meanings[key, f"file {entry.account.file}"].add(re.sub(r" ?\(\d+\)", "", own_name))
@@ -114,7 +115,8 @@ def _archive(entry: Entry, allowance: Allowance | None, depth: int) -> Iterator[
 
 
 def _reading(entry: Entry, read: Callable[[], Iterator[Work]]) -> Upload:
-    works, problem = [], ""
+    works = []
+    problem = ""
     try:
         works = list(read())
     except (Unreadable, UsageError) as error:

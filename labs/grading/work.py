@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from labs.kit.events import Event, digest, text_of
-from labs.kit.history import History
-from labs.kit.identity import Identity, fold
+from labs.kit.storage.events import Event, digest, text_of
+from labs.kit.storage.history import History
+from labs.kit.storage.identity import Identity, fold
 
 
 @dataclass(frozen=True)

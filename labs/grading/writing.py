@@ -51,7 +51,8 @@ class Class:
 
 def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[str]:
     """Returns what to tell the instructor."""
-    assignment, roster = everyone.assignment, everyone.roster
+    assignment = everyone.assignment
+    roster = everyone.roster
     grades = [Grade(each, everyone.overrides[each.student]) for each in everyone.people]
     insights = Insights()
     shared = defaultdict(list)
@@ -97,7 +98,9 @@ def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[st
 
 
 def _mark(grade: Grade, everyone: Class, planned: dict[Path, Job]) -> list[Marked]:
-    learner, assignment, roster = grade.learner, everyone.assignment, everyone.roster
+    learner = grade.learner
+    assignment = everyone.assignment
+    roster = everyone.roster
     before = everyone.before.get(learner.student)
     if before:
         records.inherit(grade, before, assignment)

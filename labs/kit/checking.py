@@ -10,17 +10,17 @@ from labs.kit import machine
 from labs.kit.child import client
 from labs.kit.child.outcome import KILLED, Outcome
 from labs.kit.edition import edition
-from labs.kit.events import Event, digest
 from labs.kit.exercise import Case, Exercise, Mistake
-from labs.kit.history import History
-from labs.kit.identity import Identity
+from labs.kit.judging.python_mistakes import caret_for_a_power
 from labs.kit.lab import Lab
 from labs.kit.measure import records
-from labs.kit.python_mistakes import caret_for_a_power
 from labs.kit.questions import Derivable, is_right, mark_derivable, mark_empirical
 from labs.kit.results import Mark, Result
-from labs.kit.starters import is_starter
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.events import Event, digest
+from labs.kit.storage.history import History
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.starters import is_starter
+from labs.kit.storage.workfolder import WorkFolder
 
 CHECK_SEED = 0
 
@@ -105,9 +105,11 @@ def check_code(lab: Lab, exercise: Exercise, source: str, seed: int = CHECK_SEED
         result.marks.append(_mark_budget(result, cases, outcome))
     shown = cases.index(result.failing_case) if result.failing_case else len(cases) - 1
     if shown < len(outcome.observed):
-        case, seen = cases[shown], outcome.observed[shown]
+        case = cases[shown]
+        seen = outcome.observed[shown]
         if result.marks[0].earned:
-            result.counts, result.counted_on = exercise.counts(case, seen), case.label
+            result.counts = exercise.counts(case, seen)
+            result.counted_on = case.label
         if exercise.picture is not None:
             result.picture = partial(exercise.picture, case, seen)
     result.status = "failed" if result.lost else "passed"
@@ -148,7 +150,8 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
         every = "both" if len(cases) == 2 else f"all {len(cases)}"
         return Mark("values", True, f"Right in {every} cases.")
     result.failing_case = cases[min(len(outcome.observed), len(cases) - 1)]
-    result.stopped_by, text = outcome.failure.kind, outcome.failure.message
+    result.stopped_by = outcome.failure.kind
+    text = outcome.failure.message
     if outcome.loaded:
         explained = exercise.explain and exercise.explain(result.failing_case, outcome.failure)
         return lost(explained or text, result.failing_case, outcome.failure.line)
@@ -182,7 +185,8 @@ def mark_prediction(
         return Mark(
             "prediction", False, f"No prediction for `{exercise.question_name}`: {question.text}"
         )
-    first, latest = predictions[0], predictions[-1]
+    first = predictions[0]
+    latest = predictions[-1]
     if isinstance(question, Derivable):
         earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"])
         if other := edition_that_asked(exercise, identity, latest):
@@ -195,7 +199,8 @@ def mark_prediction(
             text = f"Your id or course seed has changed since you predicted. Now: {question.text}"
     else:
         runs = records.book_and_own(lab.folder, own_records, question.part)
-        earned, text = True, mark_empirical(question, latest["value"], runs, latest["typed"])
+        earned = True
+        text = mark_empirical(question, latest["value"], runs, latest["typed"])
     if first["value"] != latest["value"]:
         text += f" Your first prediction was {first['typed']}."
     return Mark("prediction", earned, text)

@@ -10,18 +10,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from labs.kit import receipt, runtime, starting
+from labs.kit import runtime
 from labs.kit.child.environment import keep_jax_on_cpu
 from labs.kit.edition import require_edition
 from labs.kit.errors import Interrupted, UsageError, unknown
 from labs.kit.exercise import HINT_TITLES, Exercise
-from labs.kit.keeping import Keeper
 from labs.kit.lab import Lab, find_lab
 from labs.kit.measure import records
 from labs.kit.report import progress
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.summary import Report
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import receipt, starting
+from labs.kit.storage.keeping import Keeper
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def learners_functions(lab: Lab) -> dict[str, Callable[..., object]]:
@@ -107,7 +108,7 @@ class Workspace:
 
     def submit(self, out: str | Path | None = None) -> Output:
         """Write the file to hand in, with every lab in the work folder. Colab downloads it."""
-        from labs.kit import submission
+        from labs.kit.storage import submission
 
         with self._interruptible():
             notes = self._keeper.catch_up()
@@ -155,9 +156,12 @@ class Workspace:
         chosen = work.lab.exercise(exercise)
         if chosen.suffix != ".py":
             raise UsageError(f"{chosen.filename} is not Python, so it cannot be imported.")
-        source, file, whose = work.source(chosen), work.file(chosen), "your answer"
+        source = work.source(chosen)
+        file = work.file(chosen)
+        whose = "your answer"
         if source is None or not checking.passes(work.lab, chosen, source):
-            source, whose = work.lab.solution(chosen), "the worked answer"
+            source = work.lab.solution(chosen)
+            whose = "the worked answer"
             file = work.lab.folder / "solutions" / chosen.filename
         print(f"Using {whose} to `{chosen.name}`.")
         # It is left out of sys.modules, so that `run_ranks` sends its functions by value.
@@ -176,7 +180,8 @@ class Workspace:
 
         folder = self._work.records if out is None else Path(out).expanduser()
         words = shlex.split(flags) if isinstance(flags, str) else flags
-        written, parts = [], parts_of(self._work.lab.package)
+        written = []
+        parts = parts_of(self._work.lab.package)
         for path in run_benchmark(self._work.lab, folder, quick, words):
             written.append(path)
             record = records.load(path)
@@ -191,7 +196,8 @@ class Workspace:
 
     def figure(self, name: str) -> Output:
         """One of the chapter's figures. A measured one includes your latest benchmark run."""
-        measured, drawn = self._figures("charts").MEASURED, self._figures("drawings").DRAWN
+        measured = self._figures("charts").MEASURED
+        drawn = self._figures("drawings").DRAWN
         if name in drawn:
             chart = drawn[name]()
         elif name in measured:

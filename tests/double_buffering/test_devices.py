@@ -10,11 +10,12 @@ from jax.experimental.pallas import tpu as pltpu
 from labs.double_buffering import LAB, dispatch
 from labs.double_buffering.bench import experiments, on_device
 from labs.double_buffering.solutions import both_buffers, resident_weights
-from labs.kit import checking, machine, runtime, starting
+from labs.kit import checking, machine, runtime
 from labs.kit.child.outcome import Stop
 from labs.kit.errors import UsageError
 from labs.kit.machine import has_tpu
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
 
 
 @pytest.mark.parametrize(

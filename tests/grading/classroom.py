@@ -9,8 +9,9 @@ from pathlib import Path
 
 from labs.grading import learners, owners, uploads
 from labs.grading.roster import Roster
-from labs.kit import quantities, submission
-from labs.kit.identity import Identity
+from labs.kit import quantities
+from labs.kit.storage import submission
+from labs.kit.storage.identity import Identity
 from labs.timing import LAB
 
 FIRST = LAB.exercises[0]

@@ -20,8 +20,8 @@ from markdown_it import MarkdownIt
 from labs.grading import assignment, autograding, chapters, handouts, uploads, wheel
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
+from labs.kit.storage.identity import Identity
 from labs.kit.workspace import Workspace
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, submitted, write

@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 
 from labs.grading import uploads
 from labs.grading.chapters import chapter_file
-from labs.kit import quantities, starting
+from labs.kit import quantities
 from labs.kit.errors import UsageError
-from labs.kit.identity import Identity
 from labs.kit.lab import all_labs, find_lab
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.workfolder import WorkFolder
 from labs.kit.workspace import Workspace
 from labs.timing import LAB
 from tests.grading.classroom import FIRST, RIGHT, WRONG, submitted, write, zipped

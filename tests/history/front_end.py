@@ -15,7 +15,7 @@ import IPython
 
 from labs.kit import quantities
 from labs.kit.errors import UsageError
-from labs.kit.identity import Identity
+from labs.kit.storage.identity import Identity
 from labs.kit.workspace import Workspace
 
 # What the kernel can see: the notebook as it is in the browser, as last saved, or nothing.

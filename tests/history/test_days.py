@@ -8,10 +8,11 @@ import pytest
 
 from labs import timing
 from labs.grading import uploads
-from labs.kit import checking, starting, submission
+from labs.kit import checking
 from labs.kit.errors import UsageError
-from labs.kit.identity import Identity
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting, submission
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.workfolder import WorkFolder
 from labs.kit.workspace import Workspace
 from labs.memory import LAB
 from tests.history.front_end import KINDS
@@ -152,7 +153,7 @@ def test_a_file_that_grading_would_refuse_is_refused_by_submit(tmp_path):
 
 def test_a_clock_that_goes_back_does_not_reorder_predictions(tmp_path, monkeypatch):
     work = solved(tmp_path)
-    monkeypatch.setattr("labs.kit.workfolder.now", lambda: "2001-01-01T00:00:00+00:00")
+    monkeypatch.setattr("labs.kit.storage.workfolder.now", lambda: "2001-01-01T00:00:00+00:00")
     starting.predict(work, WEIGHTS, "1 GiB")
     assert work.history().predictions(WEIGHTS)[-1]["typed"] == "1 GiB"
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from labs.grading import editions, run
-from labs.kit import starting, submission
 from labs.kit.edition import edition
 from labs.kit.lab import PACKAGE_FOLDER
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting, submission
+from labs.kit.storage.workfolder import WorkFolder
 from labs.memory import LAB
 from tests.grading.classroom import gradebook
 

@@ -1,6 +1,6 @@
 import pytest
 
-from labs.kit.python_mistakes import caret_for_a_power
+from labs.kit.judging.python_mistakes import caret_for_a_power
 from labs.kit.report.values import brief
 
 

@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
-from labs.kit import checking, doctor, machine, starting
+from labs.kit import checking, doctor, machine
 from labs.kit.errors import UsageError
 from labs.kit.files import write_whole
-from labs.kit.identity import Identity
 from labs.kit.report import summary
+from labs.kit.storage import starting
+from labs.kit.storage.identity import Identity
 from labs.kit.workspace import Workspace
 from labs.timing import LAB
 

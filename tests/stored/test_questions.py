@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from labs.grading import editions
-from labs.kit.identity import Identity
 from labs.kit.lab import find_lab
+from labs.kit.storage.identity import Identity
 
 FILES = sorted(Path(__file__).parent.glob("questions/*.json"))
 LEARNERS = [

@@ -15,11 +15,12 @@ from pathlib import Path
 import pytest
 
 from labs.grading import run, uploads
-from labs.kit import checking, machine, restoring, saved_notebook, starting, submission
-from labs.kit.identity import Identity
+from labs.kit import checking, machine
 from labs.kit.lab import find_lab
 from labs.kit.measure import records
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import restoring, saved_notebook, starting, submission
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.workfolder import WorkFolder
 from tests.grading.classroom import gradebook
 
 # What each exercise earned when it was stored. Labs and exercises may have been added since.

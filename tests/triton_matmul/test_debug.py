@@ -1,8 +1,8 @@
 import pytest
 
 from labs.kit.lab import find_lab
-from labs.kit.starting import start
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.starting import start
+from labs.kit.storage.workfolder import WorkFolder
 from labs.kit.workspace import Workspace
 
 

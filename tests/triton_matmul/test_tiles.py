@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from labs.kit.judging.tolerance import wrong_entries
 from labs.kit.quantities import KIB
 from labs.kit.questions import Draw
-from labs.kit.tolerance import wrong_entries
 from labs.triton_matmul import LAB
 from labs.triton_matmul.exercises.accumulator import stalled_sum
 from labs.triton_matmul.exercises.program_ids import elements_loaded

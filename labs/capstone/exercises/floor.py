@@ -15,7 +15,7 @@ from labs.capstone.exercises.shared import (
 )
 from labs.kit.child.formula import Returned
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.formulas import Expected, judge_number
+from labs.kit.judging.formulas import Expected, judge_number
 from labs.kit.quantities import TIME, show
 from labs.kit.questions import Derivable, Draw
 from labs.memory import count_parameters

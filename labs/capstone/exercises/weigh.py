@@ -14,7 +14,7 @@ from labs.capstone.exercises.shared import (
 from labs.capstone.small_llama import HEAD_SIZE, KV_HEADS
 from labs.kit.child.formula import Returned
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.formulas import Expected, judge_number
+from labs.kit.judging.formulas import Expected, judge_number
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw
 from labs.memory import count_parameters

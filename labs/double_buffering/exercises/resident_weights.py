@@ -15,9 +15,9 @@ from labs.double_buffering.exercises.shared.round_figures import FIXED, tile_cyc
 from labs.double_buffering.figures import pictures
 from labs.kit.child.pallas_events import Trace
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR
 from labs.kit.quantities import RATIO
 from labs.kit.questions import Derivable, Draw
-from labs.kit.tolerance import FLOAT32_SUM_ERROR
 
 
 def overlap_gain(draw: Draw) -> Derivable:

@@ -29,7 +29,9 @@ class Stop(Exception):
         self, message: str, line: int | None = None, frames: Sequence[Any] = (), **facts: Any
     ) -> None:
         super().__init__(message)
-        self.line, self.frames, self.facts = line, frames, facts
+        self.line = line
+        self.frames = frames
+        self.facts = facts
 
     def with_places(self) -> str:
         """For a person who has no report to point at the line."""

@@ -20,7 +20,8 @@ from labs.kit.child.supervisor import ParentGone, supervise
 
 
 def main(harness_name: str) -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a framework prints must stay out of the replies
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwind, so that the child is killed

@@ -28,7 +28,8 @@ def work(harness: ModuleType, request: dict[str, Any], file: Path, fds: dict[str
     _isolate(file.parent, fds)
     if not request["on_device"]:
         hide_devices()
-    results, pid = os.fdopen(fds["results"], "wb"), os.getpid()
+    results = os.fdopen(fds["results"], "wb")
+    pid = os.getpid()
 
     def send(name: str, value: Any) -> None:
         if os.getpid() == pid:  # not from a process that the learner's code forked
@@ -139,9 +140,13 @@ def failure_of(error: BaseException, file: Path) -> Failure:
         Frame(frame.filename, frame.lineno or 0, frame.name, frame.filename == str(file))
         for frame in traceback.extract_tb(error.__traceback__)[-100:]
     ]
-    kind, line, facts = type(error).__name__, None, {}
+    kind = type(error).__name__
+    line = None
+    facts = {}
     if isinstance(error, Stop):
-        message, line, facts = str(error), error.line, error.facts
+        message = str(error)
+        line = error.line
+        facts = error.facts
         frames += [Frame(*frame) for frame in error.frames]
     elif isinstance(error, SyntaxError) and error.filename == str(file):
         # Python's own "on line 7" would be one out in a notebook cell.

@@ -6,9 +6,9 @@ from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Event, RankResult, Ranks, Result
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging.advice import with_advice
+from labs.kit.judging.tolerance import first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
 from labs.kit.quantities import BYTES, show
-from labs.kit.tolerance import first_difference, wrong_entries
 
 NOT_COLLECTIVE = ("send", "recv", "wait", "compute")
 FLOAT32_SLACK = 2e-5  # of the largest entry: a few fp32 products, summed in any order

@@ -21,7 +21,7 @@ from labs.kit.errors import BenchmarkFailed, UsageError
 from labs.kit.lab import PACKAGE_FOLDER, Lab, is_installed
 from labs.kit.measure.backend import Backend
 from labs.kit.measure.records import Record, Series
-from labs.kit.workfolder import now
+from labs.kit.storage.workfolder import now
 
 T = TypeVar("T")
 

@@ -10,14 +10,16 @@ from labs.kit.report import markup, summary
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.values import named
 from labs.kit.results import Result
-from labs.kit.starting import require_runnable
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.starting import require_runnable
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def debug(work: WorkFolder, exercise: Exercise) -> Output:
     source = require_runnable(work, exercise)
     result = checking.check_code(work.lab, exercise, source)
-    case, lost, in_cell = result.failing_case, result.lost, notebook() is not None
+    case = result.failing_case
+    lost = result.lost
+    in_cell = notebook() is not None
     if case is None or lost is None:
         return Output(f"Nothing to debug: the code of `{exercise.name}` passes every case.")
     outcome = checking.run_cases(work.lab, exercise, source, [case])

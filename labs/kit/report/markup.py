@@ -4,7 +4,9 @@ import difflib
 import html
 import re
 
-GOOD, BAD, QUIET = "#2a9d78", "#d9731a", "#8a8f98"
+GOOD = "#2a9d78"
+BAD = "#d9731a"
+QUIET = "#8a8f98"
 
 
 def inline(text: str) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from labs.kit.exercise import Exercise
-from labs.kit.history import History
 from labs.kit.report.output import notebook
+from labs.kit.storage.history import History
 
 RERUN = (
     "If you did the work in an earlier runtime, it is still in this notebook: run its `predict` "

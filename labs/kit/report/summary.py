@@ -9,7 +9,7 @@ from pathlib import Path
 from labs.kit.report import markup, progress
 from labs.kit.report.output import Output, notebook
 from labs.kit.results import FORMAT, Mark, Result
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.workfolder import WorkFolder
 
 HEADINGS = {
     "passed": ("✓", "passed", markup.GOOD),
@@ -136,7 +136,8 @@ class Report(Output):
     def _next_step(self, result: Result | None) -> str:
         if result is None or result.status == "unavailable":
             return ""
-        exercise, lab = result.exercise, self._work.lab.name
+        exercise = result.exercise
+        lab = self._work.lab.name
         if self._in_cell:
             predict = f'`lab.predict("{exercise.question_name}", ...)`'
             edit = f"the TODO lines in the `{exercise.name}` cell, run that cell"

@@ -6,7 +6,7 @@ from labs.kit.measure import records
 from labs.kit.questions import Derivable, Draw, measurements
 from labs.kit.report import markup, summary
 from labs.kit.report.output import Output
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def walkthrough(work: WorkFolder, exercise: Exercise) -> Output:
@@ -39,7 +39,8 @@ def _diagnosis(work: WorkFolder, exercise: Exercise) -> str:
 
 
 def _worked_answer(work: WorkFolder, exercise: Exercise) -> str:
-    lab, question = work.lab, exercise.question(Draw())
+    lab = work.lab
+    question = exercise.question(Draw())
     prediction = question.working
     if not isinstance(question, Derivable):
         runs = records.book_and_own(lab.folder, work.records, question.part)

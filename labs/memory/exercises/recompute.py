@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.formulas import Expected, require
+from labs.kit.judging.formulas import Expected, require
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 from labs.memory.figures import pictures

@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from labs.kit.child.formula import Returned
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.formulas import Expected, count_returned, require
+from labs.kit.judging.formulas import Expected, count_returned, require
 from labs.kit.quantities import BYTES
 from labs.kit.questions import Derivable, Draw
 from labs.memory import footprint

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, wrong_entries
 from labs.kit.quantities import BYTES, MIB
 from labs.kit.questions import Derivable, Draw
-from labs.kit.tolerance import FLOAT32_SUM_ERROR, wrong_entries
 from labs.roofline.exercises.shared import (
     bytes_moved,
     count_kernels,

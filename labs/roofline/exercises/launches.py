@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR
 from labs.kit.quantities import BYTES, MIB
 from labs.kit.questions import Derivable, Draw
-from labs.kit.tolerance import FLOAT32_SUM_ERROR
 from labs.roofline.exercises.shared import (
     count_kernels,
     require_close,

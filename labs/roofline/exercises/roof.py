@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.formulas import Expected, count_returned, judge_number
+from labs.kit.judging.formulas import Expected, count_returned, judge_number
 from labs.kit.quantities import TIME, show
 from labs.kit.questions import Derivable, Draw
 from labs.roofline import costs

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.exercise import Case, Mistake
-from labs.kit.formulas import Expected, require, shown
+from labs.kit.judging.formulas import Expected, require, shown
+from labs.kit.judging.tolerance import first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import diagnose
-from labs.kit.tolerance import first_difference, wrong_entries
 from labs.roofline.chips import Chip
 from labs.roofline.observed import Kernel, Launched, TwoNumbers
 

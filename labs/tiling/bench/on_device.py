@@ -8,10 +8,10 @@ import torch
 
 from labs.kit.child.outcome import Stop
 from labs.kit.errors import UsageError
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR
 from labs.kit.measure.methods import alternating
 from labs.kit.measure.stats import compare
 from labs.kit.quantities import SHARE, TIME, show
-from labs.kit.tolerance import FLOAT32_SUM_ERROR
 from labs.tiling.launches import RUNGS, SUM_THREADS, TRANSPOSE, cdiv
 from labs.tiling.tensors import CudaKernel, multiply
 

@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from labs.kit.child.cuda.report import Report
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
-from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.tiling import totals
 from labs.tiling.exercises.shared import faults
 from labs.tiling.exercises.shared.counts import counts, recount

@@ -5,9 +5,9 @@ from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import recount
+from labs.kit.judging.tolerance import wrong_entries
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
-from labs.kit.tolerance import wrong_entries
 from labs.triton_matmul.exercises.shared.advice import explain_matmul
 from labs.triton_matmul.exercises.shared.inputs import TILE, matmul_case, operands
 from labs.triton_matmul.exercises.shared.product import judge_product, require_every_tile, sum_slack

@@ -8,8 +8,8 @@ from labs.double_buffering import limits, traces
 from labs.double_buffering.exercises.shared import hazards
 from labs.kit.child.pallas_events import Trace
 from labs.kit.exercise import Case, Mistake
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
-from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 
 
 class Reference(NamedTuple):

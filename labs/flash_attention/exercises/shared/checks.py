@@ -17,8 +17,8 @@ from labs.kit.judging.kernel_traces import (
     require_a_launch,
     writes,
 )
+from labs.kit.judging.tolerance import first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
-from labs.kit.tolerance import first_difference, wrong_entries
 
 # A kernel rounds its weights to fp16 for the second product, and each may be half a step out.
 WEIGHT_ERROR = 2.0**-10

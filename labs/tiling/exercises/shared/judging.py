@@ -7,8 +7,8 @@ import numpy as np
 
 from labs.kit.child.cuda.report import Report
 from labs.kit.exercise import Case, Mistake
+from labs.kit.judging.tolerance import first_difference
 from labs.kit.judging.wrong_outputs import diagnose
-from labs.kit.tolerance import first_difference
 from labs.tiling.exercises.shared.outputs import require_numbers
 from labs.tiling.exercises.shared.products import (
     operands,

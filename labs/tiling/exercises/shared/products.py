@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case
-from labs.kit.tolerance import FLOAT32_SUM_ERROR, wrong_entries
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, wrong_entries
 from labs.tiling.launches import Launch
 
 Shape = tuple[int, int, int]  # m, n, k

@@ -11,8 +11,8 @@ from labs.kit.judging.kernel_traces import (
     require_a_launch,
     writes,
 )
+from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
-from labs.kit.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.triton_matmul.exercises.shared.inputs import operands
 from labs.triton_matmul.exercises.shared.traces import launched_tile
 

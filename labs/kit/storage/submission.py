@@ -8,17 +8,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from labs.kit import checking, history
+from labs.kit import checking
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.events import now
 from labs.kit.files import keep_aside, read_text, require_format, write_whole
-from labs.kit.history import History
-from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
 from labs.kit.measure import records
 from labs.kit.report import progress
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import history
+from labs.kit.storage.events import now
+from labs.kit.storage.history import History
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.workfolder import WorkFolder
 
 FORMAT = 2
 KIND = "predict-then-measure submission"

@@ -9,9 +9,9 @@ from typing import Any
 
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.events import now
 from labs.kit.files import require_format
-from labs.kit.history import History
+from labs.kit.storage.events import now
+from labs.kit.storage.history import History
 
 FORMAT = 2
 MAX_BYTES = 4 * 2**20

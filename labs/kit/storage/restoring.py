@@ -1,11 +1,11 @@
 """Bringing a work folder up to date with the notebook that it belongs to."""
 
-from labs.kit import history, starting
-from labs.kit.events import digest
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
-from labs.kit.saved_notebook import SavedNotebook
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import history, starting
+from labs.kit.storage.events import digest
+from labs.kit.storage.saved_notebook import SavedNotebook
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def restore_history(work: WorkFolder, notebook: SavedNotebook) -> None:

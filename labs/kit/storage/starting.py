@@ -2,16 +2,17 @@
 
 from dataclasses import asdict, replace
 
-from labs.kit import history, machine, quantities
+from labs.kit import machine, quantities
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
-from labs.kit.events import Event, text_of
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
-from labs.kit.identity import MAX_LENGTH, Identity
 from labs.kit.lab import all_labs
 from labs.kit.questions import Derivable, is_right
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import history
+from labs.kit.storage.events import Event, text_of
+from labs.kit.storage.identity import MAX_LENGTH, Identity
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def start(

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from labs.kit import saved_notebook
 from labs.kit.files import read_text
 from labs.kit.report.output import notebook
-from labs.kit.saved_notebook import SavedNotebook
+from labs.kit.storage import saved_notebook
+from labs.kit.storage.saved_notebook import SavedNotebook
 
 COLAB_SECONDS = 15
 # Where Jupyter's kernel, and VS Code, leave the notebook's path.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from labs.kit.identity import MAX_LENGTH
 from labs.kit.quantities import LARGEST
+from labs.kit.storage.identity import MAX_LENGTH
 
 Event = dict[str, Any]
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC).isoformat()

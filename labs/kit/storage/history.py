@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labs.kit import events
-from labs.kit.events import LONG_AGO, Event, digest
 from labs.kit.exercise import Exercise
-from labs.kit.identity import Identity
 from labs.kit.lab import Lab
-from labs.kit.starters import is_starter
+from labs.kit.storage import events
+from labs.kit.storage.events import LONG_AGO, Event, digest
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.starters import is_starter
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from labs.kit import own_notebook, restoring, starting
 from labs.kit.report.output import notebook
 from labs.kit.report.progress import names
-from labs.kit.saved_notebook import SavedNotebook
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import own_notebook, restoring, starting
+from labs.kit.storage.saved_notebook import SavedNotebook
+from labs.kit.storage.workfolder import WorkFolder
 
 
 class Keeper:

@@ -5,14 +5,15 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from labs.kit import cells, events, history, quantities, receipt
-from labs.kit.cells import Cells
+from labs.kit import quantities
 from labs.kit.errors import UsageError
 from labs.kit.exercise import Exercise
-from labs.kit.history import History
 from labs.kit.lab import Lab
 from labs.kit.questions import is_right
-from labs.kit.receipt import Receipt
+from labs.kit.storage import cells, events, history, receipt
+from labs.kit.storage.cells import Cells
+from labs.kit.storage.history import History
+from labs.kit.storage.receipt import Receipt
 
 MAX_RECEIPTS = 500
 MAX_UNPACKED_BYTES = 32 * 2**20

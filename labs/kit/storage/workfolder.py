@@ -15,14 +15,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from labs.kit import events, history
 from labs.kit.errors import UsageError
-from labs.kit.events import Event, digest, now
 from labs.kit.exercise import Exercise
 from labs.kit.files import read_text, require_format, write_whole
-from labs.kit.history import History
-from labs.kit.identity import Identity
 from labs.kit.lab import Lab
+from labs.kit.storage import events, history
+from labs.kit.storage.events import Event, digest, now
+from labs.kit.storage.history import History
+from labs.kit.storage.identity import Identity
 
 FORMAT = 2
 JOURNAL = "journal.jsonl"
