@@ -12,7 +12,7 @@ from labs.timing.exercises.shared import (
     US,
     between,
 )
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import Rounds
 
 
@@ -103,7 +103,7 @@ EXERCISE = Exercise(
     harness=Call("alternate"),
     judge=judge,
     counts=counts,
-    picture=drawings.learners_rounds,
+    picture=pictures.rounds,
     hints=(
         "Whoever goes second meets a hotter GPU. Let each go second equally often.",
         "Write one loop over the rounds, with an `if` on whether the round is even.",

@@ -15,7 +15,7 @@ from labs.timing.exercises.shared import (
     us,
     warm_and_cold,
 )
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import CacheRun, spans
 from labs.timing.simulator import LAUNCH_US, RECORD_US
 
@@ -113,7 +113,7 @@ EXERCISE = Exercise(
     judge=judge,
     budget=budget,
     counts=count_cache_hits,
-    picture=drawings.learners_timeline,
+    picture=pictures.whole_timeline,
     hints=(
         "Whatever is in the queue between two events gets timed, and so does any idle gap.",
         "The flush goes before the first event, the kernel alone between the two, and the "

@@ -14,7 +14,7 @@ from labs.timing.exercises.shared import (
     require_seconds,
     us,
 )
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import Reading, spans
 from labs.timing.simulator import LAUNCH_US
 
@@ -93,7 +93,7 @@ EXERCISE = Exercise(
     harness=Call("loop_difference"),
     judge=judge,
     counts=count_reading,
-    picture=drawings.learners_last_interval,
+    picture=pictures.last_interval,
     hints=(
         "A graph removes the cost paid for each launch. The subtraction removes the cost "
         "paid once.",

@@ -14,7 +14,7 @@ from labs.timing.exercises.shared import (
     require_seconds,
     us,
 )
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import Reading, spans
 from labs.timing.simulator import LAUNCH_US
 
@@ -93,7 +93,7 @@ EXERCISE = Exercise(
     harness=Call("synchronize"),
     judge=judge,
     counts=count_reading,
-    picture=drawings.learners_timeline,
+    picture=pictures.whole_timeline,
     hints=(
         "`fn(x)` returns when the kernel is queued, not when it is done. And the queue may "
         "not have been empty when you arrived.",

@@ -6,7 +6,7 @@ from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.quantities import SHARE, show
 from labs.kit.questions import Derivable, Draw
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import Verdict
 
 TOO_CLOSE = "too close to call"
@@ -107,7 +107,7 @@ EXERCISE = Exercise(
     judge=judge,
     explain=explain,
     counts=counts,
-    picture=drawings.learners_ratios,
+    picture=pictures.sorted_ratios,
     hints=(
         "The median alone always names a winner. Ask instead whether 1 is a believable value "
         "for it.",

@@ -16,7 +16,7 @@ from labs.timing.exercises.shared import (
     require_seconds,
     us,
 )
-from labs.timing.figures import drawings
+from labs.timing.figures import pictures
 from labs.timing.observed import WarmUpRun
 
 
@@ -110,7 +110,7 @@ EXERCISE = Exercise(
     harness=Call("warm_up"),
     judge=judge,
     counts=counts,
-    picture=drawings.learners_samples,
+    picture=pictures.kept_samples,
     hints=(
         "Two things spoil these samples: slow calls at the start, and interruptions later. "
         "Each has its own cure.",
