@@ -1,6 +1,5 @@
 """Run a lab's benchmark: each part in a child of its own, one at a time, each into a record."""
 
-import hashlib
 import importlib
 import os
 import platform
@@ -21,6 +20,7 @@ from labs.kit.errors import BenchmarkFailed, UsageError
 from labs.kit.lab import PACKAGE_FOLDER, Lab, is_installed
 from labs.kit.measure.backend import Backend
 from labs.kit.measure.records import Record, Series
+from labs.kit.measure.timed_code import hashes
 from labs.kit.storage.workfolder import now
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Part:
 
     run: Callable[..., Run]
     needs: tuple[str, ...]
-    timed_code: tuple[str, ...]  # patterns under labs/ for the files whose speed is measured
+    timed_code: tuple[str, ...]  # patterns under labs/, for timed files that `run` does not import
     book_platform: str = "gpu"  # where the book's own record is taken
     # A part with a parser takes flags, which `run` gets after `quick`, as the parser returns them.
     parser: Callable[[], ArgumentParser] | None = None
@@ -50,13 +50,8 @@ class Part:
     report: Callable[[Record, Path], str] | None = None
 
     def code_hashes(self) -> dict[str, str]:
-        files = sorted(file for pattern in self.timed_code for file in PACKAGE_FOLDER.glob(pattern))
-        return {
-            file.relative_to(PACKAGE_FOLDER).as_posix(): hashlib.sha256(
-                file.read_text(encoding="utf-8").encode()  # as text, so that CRLF hashes as LF
-            ).hexdigest()
-            for file in files
-        }
+        start = f"{self.run.__module__}.{self.run.__name__}"
+        return hashes(PACKAGE_FOLDER, start, self.timed_code)
 
 
 def progress(steps: Sequence[T], name: str) -> Iterable[T]:

@@ -37,7 +37,7 @@ class Record:
     device: str
     platform: str  # cpu, gpu or tpu
     versions: dict[str, str]
-    code: dict[str, str]  # the SHA-256 of each file that was timed
+    code: dict[str, str]  # by file, a hash of the code that was timed
     quick: bool
     series: list[Series]
     extras: dict[str, Any] = field(default_factory=dict)  # such as a profiler trace
