@@ -83,10 +83,10 @@ def start(
         for exercise in each.exercises:
             action = "kept " if exercise in kept else "wrote"
             print(f"{action} {work.file(exercise)}  (question: {exercise.question_name})")
-        for warning in progress.about_the_identity(work.history()):
+        for warning in progress.about_the_identity(work.history(), work.root):
             print(warning)
     first = _labs(lab)[0]
-    where = summary.dir_flag(folder.expanduser())
+    where = progress.dir_flag(folder.expanduser())
     ask = f"labs predict {first.name} {first.exercises[0].question_name}{where}"
     print(f"Next: labs check {lab}{where}" if solved else f"Next, see the first question: {ask}")
 

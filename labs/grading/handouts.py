@@ -88,7 +88,7 @@ def _as_text(title: str) -> str:
 def _handing_in(assignment: Assignment) -> str:
     text = (
         "## Handing in\n\nThe next cell writes one file with your work, and Colab downloads it. "
-        "Upload that file. This notebook, saved with its outputs, earns the same grade."
+        "Upload that file. This notebook, saved with its outputs, earns no less."
     )
     if len(assignment.labs) == 1:
         return text

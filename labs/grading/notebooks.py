@@ -39,8 +39,9 @@ def _work(notebook: SavedNotebook, lab: Lab) -> Work:
         notes.append("The notebook has no `check()` outputs, so it was graded from its cells.")
     elif unchecked:
         notes.append(f"Graded from cells, having no `check()` output: {', '.join(unchecked)}.")
-    if edited:
-        names = ", ".join(edited)
+    repredicted = [each.name for each, text in typed.items() if text and saved.predictions(each)]
+    if edited or repredicted:
+        names = ", ".join(dict.fromkeys([*edited, *repredicted]))
         notes.append(f"A cell differs from what was last checked, and the better counts: {names}.")
     editions = [notebook.cells.setup, *notebook.receipts_of(lab)]
     edition = next((each["edition"] for each in reversed(editions) if "edition" in each), None)

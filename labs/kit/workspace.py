@@ -75,7 +75,7 @@ class Workspace:
                 f"The questions for {known.identity.student} have numbers of their own, not the "
                 "book's. Run each `predict` cell as it is to see yours."
             )
-        notes += progress.about_the_identity(known)
+        notes += progress.about_the_identity(known, self._work.root)
         notes.append("For each exercise: predict, change the TODO lines, run the cell, and check.")
         return self._show(notes)
 
@@ -86,12 +86,12 @@ class Workspace:
         known = self._work.history()
         if value is not None and value is not ... and str(value).strip() not in ("", "?", "..."):
             saved_as = starting.predict(self._work, exercise, value)
-            return self._show([saved_as, *progress.missing_id(known)])
+            return self._show([saved_as, *progress.missing_id(known, self._work.root)])
         posed = known.identity.pose(exercise)
         ask = f'Answer with {posed.unit.name}, written like "{posed.unit.example}".'
         if saved := known.predictions(exercise):
             ask += f" Your prediction so far is {saved[-1]['typed']}."
-        return self._show([posed.text, ask, *progress.missing_id(known)])
+        return self._show([posed.text, ask, *progress.missing_id(known, self._work.root)])
 
     def check(self, exercise: str | None = None) -> Report:
         """Check one exercise, or the whole lab."""
@@ -113,7 +113,14 @@ class Workspace:
         with self._interruptible():
             notes = self._keeper.catch_up()
             path, summary = submission.write(self._work.root, out)
-        shown = self._show([*notes, summary], self._work.lab.exercises)
+        notes.append(summary)
+        gaps = progress.gaps(self._work.history_with_code(self._work.lab.exercises))
+        if self._keeper.may_have_lost_work and gaps.keys() & {
+            progress.UNTOUCHED,
+            progress.UNPREDICTED,
+        }:
+            notes.append(f"{progress.RERUN} Then submit again.")
+        shown = self._show(notes, self._work.lab.exercises)
         runtime.offer_download(path)
         return shown
 

@@ -92,6 +92,48 @@ def test_a_blank_id_in_a_notebook_never_strands_predictions(opened, graded, kind
     assert graded("mine.ipynb")["ana"]["total"] == "1"
 
 
+@pytest.mark.parametrize("was_checked", [True, False])
+def test_an_old_folder_catches_up_with_work_done_on_another_machine(opened, was_checked):
+    front = opened("ana", "jupyter")
+    first_day(front, WRONG)
+    if not was_checked:
+        WORK.file(WEIGHTS).write_text(f"{WRONG}# half an idea\n")
+    left_behind = WORK.source(WEIGHTS)
+    laptop = WORK.root.rename("laptop")
+    next_day(front)
+    WORK.file(WEIGHTS).write_text(RIGHT)  # in an editor, so that no cell has it
+    front.run(front.cell(r"check\(\)"))
+    front.save()
+    front.lose_disk()
+    laptop.rename(WORK.root)
+    front.restart()
+    assert "back, from this notebook: `weights`" in front.run(front.cells[0])
+    assert WORK.source(WEIGHTS) == RIGHT
+    assert left_behind in [path.read_text() for path in WORK.backups(WEIGHTS)]
+
+
+def test_a_file_that_was_put_back_on_purpose_is_left_alone(opened):
+    front = opened("ana", "colab")
+    first_day(front)
+    WORK.file(WEIGHTS).write_text(WRONG)
+    front.run(front.cell(r"check\(\)"))
+    WORK.file(WEIGHTS).write_text(RIGHT)
+    front.run(front.cells[0])
+    assert WORK.source(WEIGHTS) == RIGHT
+
+
+def test_a_notebook_or_a_folder_counts_before_the_file_that_it_wrote(opened):
+    front = opened("ana", "blind")
+    first_day(front)
+    next_day(front)
+    front.run(front.write(LAB.exercise("kv_cache"), "mine = 1"))
+    front.run(front.edit("HAND_IN = False", "HAND_IN = True"))
+    front.save()
+    WORK.file(WEIGHTS).write_text(RIGHT)
+    found = {each.label: each.works[0].time for each in uploads.find(Path()) if each.works}
+    assert found["ana.json"] < found["mine.ipynb"] == found["work"]
+
+
 def test_a_chapter_does_not_inherit_an_assignments_seed(opened):
     front = opened("ana", "blind")
     first_day(front)
@@ -127,7 +169,11 @@ def test_submit_says_what_a_change_of_id_has_cost_and_going_back_undoes_it(tmp_p
     starting.start(work, "bob")
     said = submission.write(tmp_path, out)[1]
     assert "15 of" not in said and "Predict them again" in said
-    assert "It is now ana.before-1.json" in said
+    assert "It is now ana.before-1.json" in said and "The old id was ana" in said
+    for exercise in LAB.exercises:  # as "Run all" does
+        starting.predict(work, exercise, work.events(exercise, "predict")[0]["typed"])
+    said = submission.write(tmp_path, out)[1]
+    assert "Predict them again" in said and "Not yet full marks: `" in said
     starting.predict(work, WEIGHTS, "1 GiB")
     starting.start(work, "ana")
     assert "15 of the lab's 15" in submission.write(tmp_path, out)[1]
@@ -169,5 +215,6 @@ def test_a_check_that_the_system_kills_is_nobodys_fault_and_is_not_kept(tmp_path
 def test_advice_can_be_pasted_when_the_folder_has_a_space(labs):
     advice = labs("start", "timing", "--dir", "my work").stdout.rpartition(": labs ")[2]
     assert "What does the clock read?" in labs(*shlex.split(advice)).stdout
+    assert "ID --dir 'my work'`" in labs("start", "timing", "--dir=my work", "--course=a").stdout
     assert "--dir 'my work'`" in labs("check", "timing", "--dir", "my work").stdout
     assert json.loads(labs("check", "timing", "--dir", "my work", "--json").stdout)["format"] == 1

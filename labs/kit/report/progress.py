@@ -1,11 +1,16 @@
 """What a learner is told about a lab as a whole: its points, and whatever puts them at risk."""
 
+import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from labs.kit.exercise import Exercise
 from labs.kit.report.output import notebook
 from labs.kit.storage.history import History
 
+UNTOUCHED = "Still the starter"
+UNPREDICTED = "No prediction for"
 RERUN = (
     "If you did the work in an earlier runtime, it is still in this notebook: run its `predict` "
     "and `%%writefile` cells again, or choose Run all."
@@ -20,50 +25,73 @@ def points(history: History) -> int:
     return sum(answer.points or 0 for answer in history.answers.values())
 
 
-def before_handing_in(history: History) -> Iterator[str]:
-    lab = history.lab
-    weights = history.start.get("assigned") or {e.name: e.max_points for e in lab.exercises}
-    exercises = [exercise for exercise in lab.exercises if exercise.name in weights]
-    yield f"{lab.name}: {_total(history, exercises, weights)}"
-    untouched = [each for each in exercises if each.name not in history.answers]
-    unpredicted = [e for e in exercises if e not in untouched and not history.predictions(e)]
-    if untouched:
-        yield f"Still the starter: {names(untouched)}."
-    if unpredicted:
-        yield f"No prediction for: {names(unpredicted)}."
-    if (untouched or unpredicted) and notebook():
-        yield f"{RERUN} Then submit again."
-    yield from about_the_identity(history)
+def dir_flag(root: Path) -> str:
+    """For a command that we suggest, which must work as it is pasted."""
+    return "" if root == Path("work") else f" --dir {shlex.quote(str(root))}"
 
 
-def _total(history: History, exercises: list[Exercise], weights: dict[str, float]) -> str:
+def before_handing_in(history: History, root: Path) -> Iterator[str]:
+    yield f"{history.lab.name}: {_total(history)}"
+    for heading, exercises in gaps(history).items():
+        yield f"{heading}: {names(exercises)}."
+    yield from about_the_identity(history, root)
+
+
+def gaps(history: History) -> dict[str, list[Exercise]]:
+    """The exercises that were set and lack a point, by the reason."""
+    found = defaultdict(list)
+    for exercise in _weights(history):
+        answer = history.answers.get(exercise.name)
+        if answer is None:
+            found[UNTOUCHED].append(exercise)
+        elif not history.predictions(exercise):
+            found[UNPREDICTED].append(exercise)
+        elif answer.points not in (None, exercise.max_points):
+            found["Not yet full marks"].append(exercise)
+    return found
+
+
+def _weights(history: History) -> dict[Exercise, float]:
+    exercises = history.lab.exercises
+    assigned = history.start.get("assigned") or {each.name: each.max_points for each in exercises}
+    return {each: assigned[each.name] for each in exercises if each.name in assigned}
+
+
+def _total(history: History) -> str:
     """Weighted and rounded as grading does it."""
+    weights = _weights(history)
     earned = 0.0
-    for exercise in exercises:
+    for exercise, weight in weights.items():
         if answer := history.answers.get(exercise.name):
             if answer.points is None:
                 return "your files are included, but could not be checked here."
-            earned += round(weights[exercise.name] * answer.points / exercise.max_points, 2)
-    most = sum(weights[exercise.name] for exercise in exercises)
-    if weights == {each.name: each.max_points for each in history.lab.exercises}:
+            earned += round(weight * answer.points / exercise.max_points, 2)
+    most = sum(weights.values())
+    if weights == {each: each.max_points for each in history.lab.exercises}:
         return f"{earned:g} of the lab's {most:g} points by `check()`."
     return f"{round(earned, 2):g} of the {most:g} marks that were set, by `check()`."
 
 
-def about_the_identity(history: History) -> Iterator[str]:
+def about_the_identity(history: History, root: Path) -> Iterator[str]:
     if stranded := history.stranded():
         questions = ", ".join(f"`{exercise.question_name}`" for exercise in stranded)
         yield (
             "Your id or course seed has changed, and with it the numbers in these questions, "
-            f"which you had answered: {questions}. Predict them again, or go back to the old id "
-            "and seed."
+            f"which you had answered: {questions}. Predict them again for the new numbers, or go "
+            "back to the old id and seed."
         )
-    yield from missing_id(history)
+        other = next(iter(stranded.values())).student
+        if other and not history.identity.is_student(other):
+            yield (
+                f"The old id was {other}. If that is someone else, the code in "
+                f"{root / history.lab.name} is theirs too: work in a folder of your own."
+            )
+    yield from missing_id(history, root)
 
 
-def missing_id(history: History) -> Iterator[str]:
+def missing_id(history: History, root: Path) -> Iterator[str]:
     if history.identity.course is not None and history.identity.student is None:
         how = "Write it after `STUDENT =` in the first cell, and run that cell again."
         if notebook() is None:
-            how = f"Give it with `labs start {history.lab.name} --student ID`."
+            how = f"Give it with `labs start {history.lab.name} --student ID{dir_flag(root)}`."
         yield f"You have not given your id, and the questions' numbers depend on it. {how}"

@@ -1,10 +1,8 @@
 """The report of a check, as text and as HTML. Both say the same things in the same order."""
 
 import html
-import shlex
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 
 from labs.kit.report import markup, progress
 from labs.kit.report.output import Output, notebook
@@ -140,11 +138,13 @@ class Report(Output):
         lab = self._work.lab.name
         if self._in_cell:
             predict = f'`lab.predict("{exercise.question_name}", ...)`'
-            edit = f"the TODO lines in the `{exercise.name}` cell, run that cell"
+            edit = (
+                f"the TODO lines in the `{exercise.name}` cell, run it with its `%%writefile` line"
+            )
             hint = f'`lab.hint("{exercise.name}")`'
             debug = f'`lab.debug("{exercise.name}")`'
         else:
-            folder = dir_flag(self._work.root)
+            folder = progress.dir_flag(self._work.root)
             predict = f"`labs predict {lab} {exercise.question_name} VALUE{folder}`"
             edit = f"the TODO lines in {self._work.file(exercise)}"
             hint = f"`labs hint {lab} {exercise.name}{folder}`"
@@ -156,11 +156,6 @@ class Report(Output):
         if result.lost.name == "prediction":
             return f"Next: the code of `{exercise.name}` is done; predict with {predict}."
         return f"Next: mend `{exercise.name}`. {hint} gives a hint, and {debug} the failing case."
-
-
-def dir_flag(root: Path) -> str:
-    """For a command that we suggest, which must work as it is pasted."""
-    return "" if root == Path("work") else f" --dir {shlex.quote(str(root))}"
 
 
 def as_json(results: list[Result]) -> dict[str, object]:

@@ -65,6 +65,7 @@ _FIELDS: dict[str, dict[str, Callable[[Any], Any]]] = {
         "right": bool,
         "edition": text_of,
     },
+    "submit": {},
     "hint": {"exercise": text_of},
     "check": {
         "exercise": text_of,

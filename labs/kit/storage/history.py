@@ -10,6 +10,7 @@ from typing import Any
 
 from labs.kit.exercise import Exercise
 from labs.kit.lab import Lab
+from labs.kit.questions import is_right
 from labs.kit.storage import events
 from labs.kit.storage.events import LONG_AGO, Event, digest
 from labs.kit.storage.identity import Identity
@@ -75,15 +76,22 @@ class History:
         made = self.predictions(exercise)
         return Identity.of(made[-1]) if made and self._stands(made[-1]) else self.identity
 
-    def stranded(self) -> list[Exercise]:
-        """The exercises whose predictions answer a question that is no longer the learner's."""
-        return [
-            exercise
-            for exercise in self.lab.exercises
-            for latest in self.predictions(exercise)[-1:]
-            if Identity.of(latest).pose(exercise).text
-            != self.asked_as(exercise).pose(exercise).text
-        ]
+    def stranded(self) -> dict[Exercise, Identity]:
+        """The predictions that answer someone else's numbers and not the learner's, and whose."""
+        found = {}
+        for exercise in self.lab.exercises:
+            made = self.predictions(exercise)
+            question = self.asked_as(exercise).pose(exercise)
+            if not made or is_right(question, made[-1]["value"]):
+                continue
+            for event in self.of(exercise, "predict"):  # "Run all" repeats one under the new id
+                whose = Identity.of(event)
+                if (
+                    event["value"] == made[-1]["value"]
+                    and whose.pose(exercise).text != question.text
+                ):
+                    found[exercise] = whose
+        return found
 
     def _stands(self, prediction: Event) -> bool:
         """Whether it was made for these numbers, or for ones that the learner never gave up."""
@@ -99,7 +107,8 @@ class History:
             answer = self.answers.get(exercise.name)
             code = vars(answer) if answer else {"source": None}
             exercises[exercise.name] = {**code, "events": self.of(exercise)}
-        return {"starts": self.starts, "exercises": exercises}
+        whole_lab = [event for event in self.events if "exercise" not in event]
+        return {"events": whole_lab, "exercises": exercises}
 
 
 def _allows(start: Event, made: Identity) -> bool:
@@ -131,7 +140,7 @@ def from_json(lab: Lab, contents: dict[str, Any], document: dict[str, Any]) -> H
     if document["format"] == 1:
         found = [folder_wide_start(document, time)]
     else:
-        found = events.cleaned(contents["starts"])
+        found = events.cleaned(contents["events"])
     answers = {}
     for exercise in lab.exercises:
         entry = contents["exercises"].get(exercise.name, {})

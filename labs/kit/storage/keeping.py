@@ -60,11 +60,12 @@ class Keeper:
     def _restore(
         self, saved: SavedNotebook | None, start: Callable[[WorkFolder], object] | None
     ) -> list[str]:
-        if saved is not None:
-            restoring.restore_history(self.work, saved)
+        restored = [] if saved is None else restoring.restore_history(self.work, saved)
         if start is not None:
             start(self.work)
-        if saved is None or not (restored := restoring.restore_work(self.work, saved)):
+        if saved is not None:
+            restored += restoring.restore_work(self.work, saved)
+        if saved is None or not restored:
             return []
         notes = [f"Your work is back, from this notebook: {names(restored)}."]
         known = self.work.history_with_code(restored)

@@ -37,8 +37,12 @@ def embed(history: History) -> str:
 
 def _without_earlier_checks(history: History) -> History:
     """They change no mark, and would make a busy learner's notebook grow without end."""
-    last = {event["exercise"]: event for event in history.events if event["kind"] == "check"}
-    kept = [e for e in history.events if e["kind"] != "check" or e is last[e["exercise"]]]
+    last = {(event["kind"], event.get("exercise")): event for event in history.events}
+    kept = [
+        event
+        for event in history.events
+        if event["kind"] not in ("check", "submit") or event in last.values()
+    ]
     return replace(history, events=kept)
 
 

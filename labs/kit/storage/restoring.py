@@ -1,23 +1,47 @@
 """Bringing a work folder up to date with the notebook that it belongs to."""
 
+from datetime import UTC, datetime
+
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.storage import history, starting
 from labs.kit.storage.events import digest
+from labs.kit.storage.history import History
 from labs.kit.storage.saved_notebook import SavedNotebook
 from labs.kit.storage.workfolder import WorkFolder
 
 
-def restore_history(work: WorkFolder, notebook: SavedNotebook) -> None:
-    """Add the receipts' events to the journal, and their code to the kept versions."""
+def restore_history(work: WorkFolder, notebook: SavedNotebook) -> list[Exercise]:
+    """Add the receipts' events to the journal, and their code to the kept versions.
+
+    The notebook may have been worked on elsewhere. Returns whose files were brought up to date.
+    """
     saved = notebook.history(work.lab)
     logged = work.logged()
+    behind = [exercise for exercise in work.lab.exercises if _is_behind(work, exercise, saved)]
     if missing := [event for event in saved.events if event not in logged]:
         work.append(missing)
     for exercise in work.lab.exercises:
         source = saved.source(exercise)
         if source and not work.backups(exercise, digest(source)):
             work.back_up(exercise, source)
+        if source and exercise in behind:
+            _replace_file(work, exercise, source)
+    return behind
+
+
+def _is_behind(work: WorkFolder, exercise: Exercise, saved: History) -> bool:
+    """Whether other code was checked, in another folder, after this file was last touched."""
+    source = work.source(exercise)
+    theirs = saved.of(exercise, "check")
+    ours = work.events(exercise, "check")
+    if source is None or not theirs or theirs[-1] in ours:
+        return False
+    if ours and ours[-1]["sha256"] == digest(source):
+        touched = ours[-1]["time"]  # copying a folder can reset its files' times
+    else:
+        touched = datetime.fromtimestamp(work.file(exercise).stat().st_mtime, UTC).isoformat()
+    return touched < theirs[-1]["time"] and saved.source(exercise) not in (None, source)
 
 
 def restore_work(work: WorkFolder, notebook: SavedNotebook) -> list[Exercise]:

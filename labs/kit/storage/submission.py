@@ -38,7 +38,7 @@ def write(root: Path, out: str | Path | None) -> tuple[Path, str]:
     _refuse_to_replace_other_files(path)
 
     histories = [checking.check_what_changed(work) for work in folders]
-    lines = [line for each in histories for line in progress.before_handing_in(each)]
+    lines = [line for each in histories for line in progress.before_handing_in(each, root)]
     if _holds_more(path, histories):
         kept = keep_aside(path)
         lines.append(f"The {path.name} that was there had more points. It is now {kept.name}.")
@@ -48,9 +48,12 @@ def write(root: Path, out: str | Path | None) -> tuple[Path, str]:
     }
     fields = {"format": FORMAT, "kind": KIND, "edition": edition(), "time": now()}
     write_whole(path, json.dumps(fields | asdict(identity) | {"labs": labs}, indent=1) + "\n")
+    # The folder and the notebook know all that the file does, so of the three they are the newer.
+    for work in folders:
+        work.log("submit")
     if identity.student is None:
         lines.append("You have not given an id, so your instructor will go by the file's name.")
-    elif not all(identity.is_student(each.student) for each in identities):
+    elif not all(identity.is_student(each.identity.student) for each in histories if each.answers):
         ids = (f"{each.lab.name} has {each.identity.student or 'none'}" for each in histories)
         lines.append(f"The labs have different ids, and each keeps its own: {', '.join(ids)}.")
     return path, "\n".join([*lines, f"Wrote {path}. Hand in that file."])

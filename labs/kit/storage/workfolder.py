@@ -2,7 +2,7 @@
 
 work/folder.json             the format number, and the id and seed that a new lab starts with
 work/LAB/EXERCISE.py         the files that they edit
-work/LAB/journal.jsonl       set-ups, predictions, hints and checks; only ever appended to
+work/LAB/journal.jsonl       all that has been done, in order; only ever appended to
 work/LAB/history/            every version of a file that the kit has seen
 work/LAB/records/            their own benchmark runs
 """
