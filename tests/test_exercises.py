@@ -16,7 +16,7 @@ LABS = [lab for lab in all_labs() if machine.is_supported(lab)]
 
 
 def answers_to(lab, exercise):
-    return importlib.import_module(f"tests.{lab.name}.answers").ANSWERS[exercise.name]
+    return importlib.import_module(f"tests.{lab.name}.answers").ANSWERS.get(exercise.name, [])
 
 
 every_exercise = pytest.mark.parametrize(
@@ -70,6 +70,7 @@ def test_another_answer_gets_its_verdict(lab, exercise, answer):
 @every_exercise
 def test_there_is_another_right_answer_and_three_diagnoses(lab, exercise):
     diagnoses = {answer.diagnosis for answer in answers_to(lab, exercise)}
+    assert diagnoses, f'Add "{exercise.name}" to ANSWERS in tests/{lab.name}/answers.py'
     assert None in diagnoses
     assert len(diagnoses - {None, "", "No kernel of yours"}) >= 3
 

@@ -1,35 +1,17 @@
 """A stored prediction is right only while its question stays the same, so none may move.
 
-Ask a new question under a new name, and add it to questions/LAB.json when it is released.
+Ask a new question under a new name.
 """
 
 import json
-from pathlib import Path
 
 import pytest
 
 from labs.grading import editions
 from labs.kit.lab import find_lab
-from labs.kit.storage.identity import Identity
+from tools import freeze_questions
 
-FILES = sorted(Path(__file__).parent.glob("questions/*.json"))
-LEARNERS = [
-    Identity(),
-    Identity("ada"),
-    Identity("ada", "spring"),
-    Identity("Zoë 王", "2027/a"),
-    Identity("s0001", "sample-term"),
-    Identity("0012345", "autumn"),
-]
-
-
-def as_stored(question):
-    answer = getattr(question, "answer", None)  # only a measurement answers an empirical one
-    return {
-        "text": question.text,
-        "unit": question.unit.name,
-        "answer": answer and pytest.approx(answer, 1e-9),
-    }
+FILES = sorted(freeze_questions.FOLDER.glob("*.json"))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
@@ -38,7 +20,18 @@ def test_every_question_has_the_text_and_the_answer_that_it_had(file):
     for names, stored in json.loads(file.read_text(encoding="utf-8")).items():
         exercise = lab.exercise(names.split()[0])
         assert names == f"{exercise.name} {exercise.question_name}"
-        assert [as_stored(learner.pose(exercise)) for learner in LEARNERS] == stored
+        for asked, kept in zip(freeze_questions.as_asked(exercise), stored, strict=True):
+            answer = kept["answer"] and pytest.approx(kept["answer"], 1e-9)
+            assert asked == kept | {"answer": answer}
+
+
+def test_freezing_adds_a_new_question_and_leaves_the_old_ones(tmp_path):
+    stored = json.loads(FILES[0].read_bytes())
+    new, old = list(stored)[:2]
+    (tmp_path / FILES[0].name).write_text(json.dumps({old: "as it was"}))
+    freeze_questions.main(tmp_path)
+    frozen = json.loads((tmp_path / FILES[0].name).read_bytes())
+    assert (frozen[old], frozen[new]) == ("as it was", stored[new])
 
 
 def test_no_answer_has_moved_since_format_1():

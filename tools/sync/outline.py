@@ -1,6 +1,8 @@
 """A chapter sets up first, has each exercise once and in order, and shows every figure."""
 
+import ast
 import importlib
+from functools import cache
 
 from labs.kit.errors import unknown
 from labs.kit.lab import Lab
@@ -21,6 +23,16 @@ def figure_names(lab: Lab) -> list[str]:
     measured = importlib.import_module(f"{lab.package}.figures.charts").MEASURED
     drawn = importlib.import_module(f"{lab.package}.figures.drawings").DRAWN
     return [*measured, *drawn]
+
+
+@cache
+def _harnesses(lab: Lab) -> list[str]:
+    """Read and not imported, since a harness loads a framework."""
+    statements = ast.parse((lab.folder / "harness.py").read_bytes()).body
+    names = [each.name for each in statements if isinstance(each, ast.FunctionDef)]
+    if any(getattr(each, "module", "") == "labs.kit.child.formula" for each in statements):
+        names.append("formula")
+    return [name for name in names if not name.startswith("_")]
 
 
 def check(lab: Lab, source: Source) -> None:
@@ -47,6 +59,10 @@ def _check_names(lab: Lab, marker: Block) -> None:
     exercises = [exercise.name for exercise in lab.exercises]
     if kind in ("question", "exercise") and name not in exercises:
         raise marker.start.error(unknown("exercise", name, exercises))
+    if kind == "exercise" and (call := lab.exercise(name).harness.name) not in _harnesses(lab):
+        raise marker.start.error(
+            unknown(f"function in {lab.name}/harness.py", call, _harnesses(lab))
+        )
     if kind == "figure" and name not in figure_names(lab):
         raise marker.start.error(unknown("figure", name, figure_names(lab)))
     if kind == "listing" and not (lab.folder / name).is_file():
