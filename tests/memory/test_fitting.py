@@ -229,3 +229,26 @@ def test_the_cache_is_the_one_that_transformers_allocates(family, windows, alter
     cache.early_initialization(3, 2, 64, torch.bfloat16, "meta")
     allocated = sum(layer.keys.nbytes + layer.values.nbytes for layer in cache.layers)
     assert served(config, batch=3, length=5000)["KV cache"] == allocated
+
+
+@pytest.mark.parametrize(
+    ("flags", "question"),
+    [
+        ("--memory 24", "24 GiB or 24 GB"),
+        ("--reserve 1.5", "--reserve 1.5 GiB or 1.5 GB"),
+        ("--memory 81920", "81920 MiB or 81920 MB"),
+        ("--length 128k", "128,000 or 131,072"),
+        ("--length 1M", "1,000,000 or 1,048,576"),
+        ("--batch 1K", "1,000 or 1,024"),
+        ("--length 128.000", "whole number"),
+        ("--batch 0", "1 or more"),
+    ],
+)
+def test_a_number_that_could_mean_two_things_gets_a_question_back(said, flags, question):
+    with pytest.raises(UsageError, match=question):
+        said(flags, SMALL)
+
+
+def test_numbers_may_be_written_in_full(said):
+    in_full = said("--length 131,072 --memory 25769803776 --reserve 0", SMALL)
+    assert in_full == said("--length 131072 --memory 24GiB", SMALL) and "131,072" in in_full
