@@ -11,6 +11,7 @@ rechecking.py  inside such a process: the same check as the learner's, on unseen
 sandbox.py     where the learner's code runs (confine.py is its first line)
 marking.py     the checker's scores, and what needs a person's look
 scoring.py     the total, after overrides (overrides.py) and the late rule (lateness.py)
+scales.py      what an earlier run gave, once the weights have changed
 writing.py     what is written: gradebook.py, imports.py, feedback.py and report.py
 run.py         all of the above, for `labs grade`
 

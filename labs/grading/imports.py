@@ -86,6 +86,14 @@ def _moodles_grades(roster: Roster) -> list[str]:
     return [column for column in roster.columns if _MOODLE_GRADE.fullmatch(column)]
 
 
+def is_for_moodle(grades: list[Grade], roster: Roster) -> bool:
+    """Whether the roster or the uploads came from there."""
+    if roster.is_canvas:
+        return False
+    services = {grade.learner.account.service for grade in grades if grade.learner.account}
+    return bool(roster.worksheet or _moodles_grades(roster)) or "Moodle" in services
+
+
 def own_columns(roster: Roster) -> list[str]:
     """An export goes on with other assignments' grades, which an import would write back."""
     if roster.is_canvas:

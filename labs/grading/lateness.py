@@ -1,14 +1,16 @@
 """How late a learner was. Only a service's time or the instructor's word ever costs marks."""
 
 import math
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from labs.grading import times
 from labs.grading.assignment import Assignment
-from labs.grading.learners import Flag, Learner
-from labs.grading.overrides import DUE, SUBMITTED, Override
+from labs.grading.learners import Filed, Flag, Learner
+from labs.grading.overrides import DUE, SUBMITTED, TOTAL, Override, Overrides
 from labs.grading.roster import Roster
+from labs.grading.tables import Row
 from labs.kit.errors import UsageError
 
 TIME_COLUMNS = ("submitted", "submittedat", "submissiontime")
@@ -32,29 +34,83 @@ def time_column(roster: Roster) -> str | None:
 
 
 def timing_of(
-    learner: Learner, overrides: list[Override], assignment: Assignment, roster: Roster
+    group: list[Learner], overrides: Overrides, assignment: Assignment, roster: Roster
 ) -> Timing:
-    """`overrides` include their partners': a group has one upload, and so one deadline."""
-    own = [
-        each.time
-        for each in overrides
-        if each.column == DUE and each.time and not each.for_everyone
+    """A group has one upload, and so one deadline and one time. It may be a group of one."""
+    if assignment.due is None:
+        return Timing(None)
+    extensions = [
+        each for member in group for each in overrides[member.student] if each.column == DUE
     ]
-    shared = [each.time for each in overrides if each.column == DUE and each.time]
-    due = max(own or shared, default=assignment.due)
-    told = [each.time for each in overrides if each.column == SUBMITTED and each.time]
-    row = roster.rows[learner.row] if learner.row is not None else {}
-    cell = row.get(time_column(roster) or "", "").strip("-")
-    if told or not cell or due is None:
-        return Timing(due, bool(shared), max(told, default=None))
+    due = max([assignment.due, *(each.time for each in extensions if each.time)])
+    is_extended = due > assignment.due
+    works = group[0].works.values()
+    told = [_told(work, group, overrides) for work in works]
     try:
-        submitted = times.read(cell, assignment.zone)
+        known = [
+            time or _on_the_roster(work, group, assignment, roster)
+            for time, work in zip(told, works, strict=True)
+        ]
     except UsageError as error:
-        return Timing(due, bool(shared), doubt=f"In the roster, {error}" if assignment.late else "")
-    status = row.get(roster.worksheet.status or "", "") if roster.worksheet else ""
-    if "extension" in status.casefold() and not own and submitted > due:
-        return Timing(due, doubt=f'Moodle says "{status}". Give the extension in a `due` row.')
-    return Timing(due, bool(shared), submitted)
+        return Timing(due, is_extended, doubt=f"In the roster, {error}" if assignment.late else "")
+    submitted = max(filter(None, known), default=None)
+    is_entered = any(told) or any(not each.for_everyone for each in extensions)
+    if roster.worksheet and submitted and submitted > due and not is_entered:
+        for member in group:
+            status = _row(member, roster).get(roster.worksheet.status or "", "")
+            if "extension" in status.casefold():
+                doubt = f'Moodle says "{status}". Give the extension in a `due` row.'
+                return Timing(due, doubt=doubt)
+    return Timing(due, is_extended, submitted)
+
+
+def _row(learner: Learner, roster: Roster) -> Row:
+    return roster.rows[learner.row] if learner.row is not None else {}
+
+
+def _sent(learner: Learner, lab: str) -> set[str]:
+    """The digests of what they themselves handed in."""
+    filed = [each for delivery in learner.deliveries for each in delivery.filed]
+    return {each.digest for each in filed if each.lab == lab}
+
+
+def _told(work: Filed, group: list[Learner], overrides: Overrides) -> datetime | None:
+    """The instructor's word. A row for a member who sent other work is about that work."""
+    senders = [each for each in group if work.digest in _sent(each, work.lab)]
+    idle = [each for each in group if not any(d.filed for d in each.deliveries)]
+    for members in (senders, idle):
+        rows = [each for member in members for each in overrides[member.student]]
+        if told := [each.time for each in rows if each.column == SUBMITTED and each.time]:
+            return min(told)
+    return None
+
+
+def _on_the_roster(
+    work: Filed, group: list[Learner], assignment: Assignment, roster: Roster
+) -> datetime | None:
+    """If two members sent the same work, it was in when the first did."""
+    senders = [each for each in group if work.digest in _sent(each, work.lab)]
+    column = time_column(roster) or ""
+    cells = [_row(each, roster).get(column, "").strip("-") for each in senders]
+    return min((times.read(cell, assignment.zone) for cell in cells if cell), default=None)
+
+
+def overruled(own: list[Override], group: list[Learner], overrides: Overrides) -> list[Flag]:
+    """A new deadline or time acts through the late rule, and undoes no penalty given by hand."""
+    rows = [each for member in group for each in overrides[member.student]]
+    timed = next((each.column for each in rows if each.column in (DUE, SUBMITTED)), None)
+    if timed is None or not group[0].uploaded:
+        return []
+    flags = []
+    for each in (each for each in own if each.column == TOTAL):
+        is_for_lateness = re.search(r"\blate(ness)?\b", each.reason, re.IGNORECASE)
+        if each.score is not None or (is_for_lateness and (each.change or 0) < 0):
+            text = (
+                f"The `{timed}` row does not undo the `total` row of {each.typed}. If that was a "
+                "penalty for lateness, delete it."
+            )
+            flags.append(Flag("override", text))
+    return flags
 
 
 def judge(learner: Learner, timing: Timing, assignment: Assignment) -> tuple[int, list[Flag]]:

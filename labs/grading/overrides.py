@@ -44,6 +44,10 @@ class Override:
     time: datetime | None = None
 
     @property
+    def amount(self) -> float | None:
+        return self.change if self.score is None else self.score
+
+    @property
     def key(self) -> str:
         """What it does, by which a later run knows it."""
         change = None if self.change is None else f"{self.change:+g}"
@@ -78,24 +82,57 @@ def resolve(
     learners: list[Learner],
     roster: Roster,
     applied: dict[str, list[str]],
+    earlier: Assignment,
 ) -> Overrides:
-    """`applied` has the keys of each student's overrides in the last run."""
+    """`applied` has the keys of each student's overrides in the last run, which set `earlier`."""
     found: Overrides = defaultdict(list)
     students = ids.Index((learner.student, learner.student) for learner in learners)
+    stale = []
     for row in rows:
+        cells = ",".join(row.values()).rstrip(",")
         try:
-            override = _override(row, assignment)
-            if override.for_everyone:
+            if row["student"] == EVERYONE:
                 chosen = [learner.student for learner in learners]
             else:
                 chosen = [_student(row["student"], students, learners, roster)]
+            keys = {key for student in chosen for key in applied.get(student, [])}
+            if choice := _on_an_old_scale(row, keys, earlier, assignment):
+                stale.append(f"  {cells}: {choice}")
+                continue
+            override = _override(row, assignment)
             for student in chosen:
                 _question(override, found[student], applied.get(student, []), assignment)
                 found[student].append(override)
         except UsageError as error:
-            cells = ",".join(row.values()).rstrip(",")
             raise UsageError(f"{source}, the row {cells}: {error}") from None
+    if stale:
+        asked = f"The weights have changed. What should these rows of {source} give now?"
+        raise UsageError("\n".join([asked, *stale, "Nothing has been changed."]))
     return found
+
+
+def worth_of(column: str, assignment: Assignment) -> float:
+    return next((t.weight for t in assignment.tasks if t.column == column), assignment.total)
+
+
+def _on_an_old_scale(row: Row, applied: set[str], old: Assignment, new: Assignment) -> str:
+    """The two things that a row may mean, if its marks were given out of another maximum."""
+    try:
+        override = _override(row, old)
+    except UsageError:  # then it was not written for the old assignment
+        return ""
+    was = round(worth_of(override.column, old), 2)
+    now = round(worth_of(_column(row["exercise"], new), new), 2)
+    if not override.amount or "%" in fold(override.typed):
+        return ""
+    if was in (0, now) or override.key not in applied:
+        return ""
+    sign = "" if override.change is None else "add " if override.change > 0 else "deduct "
+    size = abs(override.amount)
+    share = f"`{sign}{100 * size / was:.6g}%` for the same share"
+    can_stay = size <= now or (override.column == TOTAL and not sign)
+    marks = f", or `{sign}{number(size)} of {number(now)}` for the same marks" if can_stay else ""
+    return f"it was out of {number(was)}, and is out of {number(now)}. Write {share}{marks}."
 
 
 def _student(typed: str, students: ids.Index[str], learners: list[Learner], roster: Roster) -> str:
@@ -129,8 +166,7 @@ def _override(row: Row, assignment: Assignment) -> Override:
         return replace(override, time=_due(typed, assignment))
     if plain(typed) in ("excused", "excuse", "ex", "exempt"):
         return replace(override, excused=True)
-    worth = next((t.weight for t in assignment.tasks if t.column == column), assignment.total)
-    return _with_score(override, worth)
+    return _with_score(override, worth_of(column, assignment))
 
 
 def _column(cell: str, assignment: Assignment) -> str:
@@ -194,6 +230,12 @@ def _question(
             raise UsageError("An earlier row sets the same thing.")
     if override.key in applied:
         return
+    due = assignment.due
+    if override.column == DUE and override.time and due and override.time < due:
+        raise UsageError(
+            f"That is before the deadline, {times.show(due, assignment.zone)}, and a `due` row can "
+            "only extend it. Is the date mistyped, or did you mean `submitted`?"
+        )
     if is_far_over(override, assignment):
         raise UsageError(
             f"The assignment is out of {number(assignment.total)}. Did you mean {override.typed}%? "

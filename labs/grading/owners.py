@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from labs.grading import ids
+from labs.grading import groups, ids
 from labs.grading.accounts import Account
 from labs.grading.learners import Delivery, Filed, Flag, Learner
 from labs.grading.roster import Roster
@@ -98,7 +98,6 @@ def _rows_of_accounts(
         for each in deliveries
         if each.upload.account and (student := each.typed_id(labs))
     }
-    groups = {plain(row[group_column]): at for at, row in enumerate(roster.rows) if group_column}
     found = {}
     teams = {}
     for key, account in accounts.items():
@@ -107,8 +106,9 @@ def _rows_of_accounts(
         is_a_team = account.service == "Moodle" and (
             row is None or not roster.could_be(row, account)
         )
-        if is_a_team and plain(account.name) in groups.keys() - {""}:
-            teams[key] = groups[plain(account.name)]
+        member = groups.row_of_team(account.name, roster, group_column) if is_a_team else None
+        if member is not None:
+            teams[key] = member
         elif row is not None and not is_a_team:
             found[key] = row
     rows = _without_rivals(found)

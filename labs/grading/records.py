@@ -1,14 +1,15 @@
 """What the last run gave each learner, so that no later run changes a grade unseen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from labs.grading import scales
 from labs.grading.assignment import Assignment
 from labs.grading.learners import Flag, Learner
 from labs.grading.marking import Grade
-from labs.grading.overrides import TOTAL
+from labs.grading.overrides import TOTAL, Override
 from labs.grading.roster import Roster
-from labs.grading.tables import number
+from labs.grading.tables import number, to_number
 from labs.kit.storage.identity import fold
 
 
@@ -54,6 +55,14 @@ def match(records: list[Record], people: list[Learner], roster: Roster) -> dict[
     return matched
 
 
+def carry(record: Record, overrides: list[Override], old: Assignment, new: Assignment) -> Record:
+    """Under new weights, an override or an imported total is still known by its share."""
+    restated = scales.restated(record.overrides, overrides, old, new)
+    ratio = new.total / record.out_of if record.out_of else 1
+    totals = [round(each * ratio, 6) for each in record.totals]
+    return replace(record, overrides=record.overrides + restated, totals=record.totals + totals)
+
+
 def inherit(grade: Grade, before: Record, assignment: Assignment) -> None:
     """A lab that has not been handed in again keeps the scores that it had."""
     learner = grade.learner
@@ -83,9 +92,12 @@ def compare(
     # A gift to the class explains no fall.
     rulings = [e for e in grade.overrides if not (e.for_everyone and (e.change or 0) > 0)]
     is_ruled_on = any(each.key not in before.overrides for each in rulings)
-    highest = None if is_ruled_on or before.out_of != assignment.total else before.highest
+    highest = None
+    if before.highest is not None and not is_ruled_on:
+        highest = scales.carried(before.highest, before.out_of, assignment, total)
     if highest is not None and (total is None or total < highest):
-        text = f"An earlier run gave {number(highest)}, and this one gives {shown or 'no total'}."
+        now = "no total" if total is None else _percent(total, assignment)
+        text = f"An earlier run gave {_percent(highest, assignment)}, and this one gives {now}."
         grade.flags.append(Flag("lowered", text))
 
     record = Record(
@@ -101,9 +113,22 @@ def compare(
         inherited={column: before.inherited[column] for column in grade.inherited},
         inherited_flags=[] if learner.deliveries else before.inherited_flags,
     )
-    if before.shown in ("", shown):
-        return record, None
-    is_down = not shown or (
-        total is not None and before.shown != "EX" and total < float(before.shown)
-    )
-    return record, Change(learner.student, before.shown, shown or "blank", is_down)
+    return record, _change(before, record, assignment)
+
+
+def _percent(total: float, assignment: Assignment) -> str:
+    return f"{number(100 * total / assignment.total)}%" if assignment.total else number(total)
+
+
+def _change(before: Record, after: Record, assignment: Assignment) -> Change | None:
+    was = to_number(before.shown)
+    now = to_number(after.shown)
+    if was is None or now is None:
+        if before.shown in ("", after.shown):
+            return None
+        return Change(after.student, before.shown, after.shown or "blank", not after.shown)
+    is_down = now < scales.carried(was, before.out_of, assignment, now)
+    if number(before.out_of) != number(after.out_of):
+        old, new = (f"{each.shown} of {number(each.out_of)}" for each in (before, after))
+        return Change(after.student, old, new, is_down)
+    return None if was == now else Change(after.student, before.shown, after.shown, is_down)

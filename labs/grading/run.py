@@ -147,8 +147,11 @@ def _gather(
     )
     before = records.match(past.records, people, roster)
     applied = {student: record.overrides for student, record in before.items()}
-    overridden = overrides.resolve(rows, source, assignment, people, roster, applied)
-    groups.share(people, assignment, roster, overridden)
+    old = past.assignment or assignment
+    overridden = overrides.resolve(rows, source, assignment, people, roster, applied, old)
+    for student, record in before.items():
+        before[student] = records.carry(record, overridden[student], old, assignment)
+    remarks += groups.share(people, assignment, roster, overridden)
     destination = imports.destination(assignment, roster)
 
     remarks += destination.remarks + lateness.remarks(assignment, roster)

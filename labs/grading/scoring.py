@@ -1,6 +1,6 @@
 """From the checker's scores to a total: exercises' overrides, the late rule, then the total's."""
 
-from labs.grading import times
+from labs.grading import scales, times
 from labs.grading.assignment import Assignment
 from labs.grading.learners import Flag
 from labs.grading.marking import Grade
@@ -94,9 +94,10 @@ def _set_by_hand(
 ) -> float:
     """The instructor judged the work as it stood. Whatever it has gained or lost since counts."""
     assert override.score is not None
-    applied = before.overrides if before and before.out_of == assignment.total else []
+    applied = before.overrides if before else []
     if before and override.key in applied:
-        grade.judged_at = before.judged_at
+        if before.judged_at is not None:
+            grade.judged_at = scales.carried(before.judged_at, before.out_of, assignment, earned)
     else:
         above = grade.overrides[: grade.overrides.index(override)]
         seen = [each for each in grade.overrides if each in above or each.key in applied]
@@ -126,7 +127,7 @@ def _told(override: Override, assignment: Assignment) -> str:
         did = f"set {column} to {number(override.score)}{whose}"
     elif override.change is not None:
         did = f"changed {column} by {override.change:+g}{whose}"
-    elif column == DUE and override.time:
+    elif column == DUE and override.time and override.time > (assignment.due or override.time):
         did = f"moved the deadline to {times.show(override.time, assignment.zone)}{whose}"
     else:
         return ""

@@ -57,8 +57,10 @@ def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[st
     insights = Insights()
     shared = defaultdict(list)
     other_editions = set()
+    by_student = {each.student: each for each in everyone.people}
     for grade in grades:  # one learner's details at a time, however large the class is
-        details = _mark(grade, everyone, planned)
+        group = [grade.learner, *(by_student[each] for each in grade.learner.partners)]
+        details = _mark(grade, group, everyone, planned)
         other_editions |= {
             editions.that_gave_the_point(each.task, each.work, each.result)
             for each in details
@@ -97,7 +99,9 @@ def write(everyone: Class, planned: dict[Path, Job], folder: Outputs) -> list[st
     return remarks + _summary(grades, changes, folder)
 
 
-def _mark(grade: Grade, everyone: Class, planned: dict[Path, Job]) -> list[Marked]:
+def _mark(
+    grade: Grade, group: list[Learner], everyone: Class, planned: dict[Path, Job]
+) -> list[Marked]:
     learner = grade.learner
     assignment = everyone.assignment
     roster = everyone.roster
@@ -105,15 +109,11 @@ def _mark(grade: Grade, everyone: Class, planned: dict[Path, Job]) -> list[Marke
     if before:
         records.inherit(grade, before, assignment)
     details = marking.mark(grade, assignment, planned, reveal=True)
-    team = [
-        each
-        for student in (learner.student, *learner.partners)
-        for each in everyone.overrides[student]
-    ]
-    timing = lateness.timing_of(learner, team, assignment, roster)
+    timing = lateness.timing_of(group, everyone.overrides, assignment, roster)
     grade.days_late, flags = lateness.judge(learner, timing, assignment)
     grade.flags += flags
     scoring.settle(grade, assignment, before)
+    grade.flags += lateness.overruled(grade.overrides, group, everyone.overrides)
     imports.decide(grade, before, assignment, roster, everyone.destination)
     if before and grade.inherited and not learner.works and grade.shown(TOTAL) != before.shown:
         text = "The feedback page has the old total. Grade their upload again to renew it."
@@ -171,7 +171,7 @@ def _remarks(grades: list[Grade], roster: Roster) -> list[str]:
         )
     if any(flag.kind == "group" for grade in grades for flag in grade.flags):
         said.append(f"Some uploads look like groups' work. {report.ADVICE['group']}")
-    if not roster.is_canvas and any(TOTAL in grade.excused for grade in grades):
+    if imports.is_for_moodle(grades, roster) and any(TOTAL in grade.excused for grade in grades):
         said.append('Moodle cannot import "excused". Mark those grades as excluded there.')
     return said
 

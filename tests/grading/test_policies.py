@@ -6,7 +6,7 @@ import pytest
 
 from labs.grading import times
 from labs.kit.errors import UsageError
-from tests.grading.term import work
+from tests.grading.term import LATER, work
 
 ROSTER = "student,name,Team\nant,Ann Ant,red\nbee,Bob Bee,\ncod,Cy Cod,Red\n"
 CLASS = {"ant.json": work("ant"), "bee.json": work("bee", ["weights"])}
@@ -60,6 +60,8 @@ def test_a_total_for_lateness_and_a_later_regrade_both_count_in_either_order(ter
         ("everyone,total,+1", "write *"),
         ("1.23E+11,total,1", "rounded"),
         ("ant,due,2", "2 days, or 2 hours?"),
+        ("ant,due,2027-02-10", "before the deadline, 2027-02-12 17:00"),
+        ("*,due,2027-02-12 09:00", "before the deadline"),
         ("ant,due,03/02/2027", "more than one date"),
         ('ant,total,7,"Late\nbee,total,3,Ill', "open quote"),
     ],
@@ -86,6 +88,8 @@ def test_a_sign_that_a_spreadsheet_dropped_is_noticed(term):
         ("Monday, 15 February 2027, 5:00 PM", "", "7"),
         ("2027-02-15 17:01", "", "0"),
         ("2027-02-14 12:00", "ant,due,+1 day", "9"),
+        ("2027-02-14 12:00", "ant,due,+1 day\n*,due,+3 days", "10"),
+        ("2027-02-14 12:00", "ant,due,+3 days\n*,due,+1 day", "10"),
         ("2027-02-14 23:00", "ant,due,2027-02-14", "10"),
         ("2027-02-14 12:00", "*,due,48 hours", "10"),
         ("2027-02-14 12:00", "ant,submitted,2027-02-12 12:00,By email", "10"),
@@ -149,3 +153,73 @@ def test_a_group_shares_its_upload_and_is_not_suspected_for_it(term):
     }
     assert (term.notes("ant"), term.notes("cod")) == ("With cod.", "With ant.")
     assert "10 of 10" in (term.out / "feedback/cod.html").read_text()
+
+
+def test_an_extension_that_the_deadline_has_overtaken_makes_nobody_late(term):
+    roster = "student,submitted\nant,2027-02-15 12:00\n"
+    term.grade(CLASS, more=RULE, roster=roster, overrides="ant,due,2027-02-13")
+    assert term.grade(more=RULE.replace("02-12", "02-16"), roster=roster)["ant"] == "10"
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_flagged"),
+    [
+        ("ant,total,8,Two days late\nant,due,+3 days", True),
+        ("ant,total,8\n*,due,+3 days", True),
+        ("ant,total,8\nant,submitted,2027-02-12 12:00", True),
+        ("ant,total,-2,Late\nant,due,+3 days", True),
+        ("ant,total,-2,No write-up\nant,due,+3 days", False),
+        ("ant,total,8,Late\nbee,due,+3 days", False),
+    ],
+)
+def test_an_extension_says_when_it_leaves_a_penalty_standing(term, rows, is_flagged):
+    assert term.grade(CLASS, more=RULE, overrides=rows)["ant"] == "8"
+    assert ("does not undo the `total` row" in term.notes("ant")) == is_flagged
+
+
+ON_TIME = "2027-02-12 12:00"
+A_DAY_LATE = "2027-02-13 12:00"
+
+
+@pytest.mark.parametrize(
+    ("ants", "bees", "bees_file", "rows", "total"),
+    [
+        (A_DAY_LATE, "", None, "", "9"),
+        (ON_TIME, A_DAY_LATE, None, "", "10"),
+        (ON_TIME, A_DAY_LATE, work("bee", time=LATER), "", "9"),
+        (ON_TIME, A_DAY_LATE, work("bee", time=LATER), f"ant,submitted,{ON_TIME}", "9"),
+        (ON_TIME, A_DAY_LATE, work("ant"), "", "10"),
+        (A_DAY_LATE, "", None, f"bee,submitted,{ON_TIME}", "10"),
+        (A_DAY_LATE, "", None, "bee,due,+1 day", "10"),
+    ],
+    ids=["one time", "no upload", "newer", "told of older", "same file", "told", "extension"],
+)
+def test_a_group_is_as_late_as_the_upload_that_is_graded(term, ants, bees, bees_file, rows, total):
+    roster = f"student,Team,submitted\nant,red,{ants}\nbee,red,{bees}\n"
+    files = {"ant.json": work("ant")} | ({"bee.json": bees_file} if bees_file else {})
+    totals = term.grade(files, more='groups = "Team"\n' + RULE, roster=roster, overrides=rows)
+    assert totals == {"ant": total, "bee": total}
+
+
+def test_groups_are_told_apart_and_placeholders_are_none(term):
+    apart = [("1.1", "11"), ("2 3", "23"), ("A-1", "A1"), ("C", "C++"), ("🦊", "🐝")]
+    apart += [(name, name) for name in ("TBD", "t.b.a.", "?", "#N/A", "Unassigned", "No team")]
+    together = [("Team 7", "team7"), ("4.2", "4.2"), ("🐟", "🐟")]
+    pairs = list(enumerate(apart + together))
+    roster = "student,Team\n" + "".join(f"a{n},{a}\nb{n},{b}\n" for n, (a, b) in pairs)
+    files = {f"a{n}.json": work(f"a{n}") for n, _ in pairs}
+    totals = term.grade(files, more='groups = "Team"', roster=roster)
+    assert [pair for n, pair in pairs if totals[f"b{n}"]] == together
+    assert "no group: '#N/A', 'No team', 'TBD'" in term.said
+
+
+def test_a_moodle_folder_goes_to_the_team_of_exactly_its_name(term):
+    files = {"1.1_71_assignsubmission_file/a.json": work("ant")}
+    roster = "student,Team\nant,1.1\nbee,11\n"
+    assert term.grade(files, more='groups = "Team"', roster=roster) == {"ant": "10", "bee": ""}
+
+
+@pytest.mark.parametrize("folder", ["", "Ann Ant_31_assignsubmission_file/"])
+def test_moodle_is_mentioned_only_to_those_who_use_it(term, folder):
+    term.grade({f"{folder}ant.json": work("ant")}, roster=ROSTER, overrides="cod,total,excused")
+    assert ("Moodle cannot import" in term.said) == bool(folder)

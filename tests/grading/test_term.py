@@ -64,7 +64,8 @@ def test_another_assignment_is_refused_before_anything_changes(term, setting, fi
 def test_a_corrected_assignment_is_the_same_one(term):
     term.grade(CLASS)
     assert term.grade(setting=USUAL.replace("= 6", "= 2"))["bee"] == "5"
-    assert "Lower than in the last run: ant (10 to 6), bee (7 to 5)." in term.said
+    assert "Changed since the last run: ant (10 of 10 to 6 of 6), bee (7 of 10 to" in term.said
+    assert "Lower" not in term.said
     assert term.grade(setting=USUAL.replace("Set 1", "Set one"), amend=True)["bee"] == "7"
 
 
@@ -116,7 +117,7 @@ def test_a_fall_under_a_new_edition_is_flagged_until_it_is_ruled_on(term, monkey
     assert term.grade(LATE) == {"ant": "7", "bee": "7", "cod": "7"}
     assert "ant (10 to 7)" in term.said and "bee" not in term.said
     term.grade()
-    assert "lowered: An earlier run gave 10, and this one gives 7." in term.notes("ant")
+    assert "lowered: An earlier run gave 100%, and this one gives 70%." in term.notes("ant")
     term.grade(overrides="ant,total,+0,The new check is right")
     assert "lowered" not in term.notes("ant")
 
@@ -206,6 +207,9 @@ def test_a_folder_of_format_1_takes_a_late_file_and_keeps_the_rest(released):
 
 def test_scores_from_format_1_follow_a_corrected_weight(released):
     released.given["setting"] = released.given["setting"].replace("recompute = 3", "recompute = 6")
+    with pytest.raises(UsageError, match="s0003,total,10,Two days late: it was out of 15"):
+        released.grade({"sample_1009_60000_a.json": work("s0009")}, **released.given)
+    released.given["overrides"] = "s0003,total,10 of 18"
     totals = released.grade({"sample_1009_60000_a.json": work("s0009")}, **released.given)
     assert totals["s0006"] == "18" and "upload not kept" in released.notes("s0006")
 
