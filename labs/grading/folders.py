@@ -37,7 +37,7 @@ class LabFolder:
 def sorted_out(entries: list[Entry]) -> dict[PurePosixPath, list[Entry]]:
     """Each work folder with its files, and each other file by itself under its own path."""
     # A learner may zip their whole clone, and the course's solutions are not their work.
-    clones = {each.path.parents[1] for each in entries if each.path.match("labs/kit/__init__.py")}
+    clones = {each.path.parents[1] for each in entries if each.path.match("labs/kit/*.py")}
     entries = [each for each in entries if clones.isdisjoint(each.path.parents)]
     lab_folders = {each.path.parent for each in entries if _is_a_labs_file(each.path)}
     roots: dict[PurePosixPath, set[PurePosixPath]] = defaultdict(set)  # by where folder.json is

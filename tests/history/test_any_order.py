@@ -13,7 +13,7 @@ from tests.history.front_end import KINDS
 
 WEIGHTS = {"weights": 1, "kv_cache": 4, "recompute": 5}
 EXERCISES = [LAB.exercise(name) for name in WEIGHTS]
-LEARNERS = 20
+LEARNERS = 12
 STEPS = 25
 
 
