@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from labs.kit import starting
-from labs.kit.desk import Desk
 from labs.kit.errors import STOPPED, BenchmarkFailed, UsageError
 from labs.kit.lab import Lab, all_labs, find_lab
 from labs.kit.machine import NO_FORK, emulator_obstacle, obstacle
 from labs.kit.report import progress, summary
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage import starting
+from labs.kit.storage.workfolder import WorkFolder
+from labs.kit.workspace import Workspace
 
 app = typer.Typer(
     help="The labs of Predict, Then Measure. Begin with: labs start timing",
@@ -83,10 +83,10 @@ def start(
         for exercise in each.exercises:
             action = "kept " if exercise in kept else "wrote"
             print(f"{action} {work.file(exercise)}  (question: {exercise.question_name})")
-        for warning in progress.about_the_identity(work.history()):
+        for warning in progress.about_the_identity(work.history(), work.root):
             print(warning)
     first = _labs(lab)[0]
-    where = summary.dir_flag(folder.expanduser())
+    where = progress.dir_flag(folder.expanduser())
     ask = f"labs predict {first.name} {first.exercises[0].question_name}{where}"
     print(f"Next: labs check {lab}{where}" if solved else f"Next, see the first question: {ask}")
 
@@ -99,7 +99,7 @@ def predict(
     folder: Folder = WORK,
 ) -> None:
     """Save a prediction. Without a value, show the question."""
-    Desk(find_lab(lab), folder).predict(question, " ".join(value or []))
+    Workspace(find_lab(lab), folder).predict(question, " ".join(value or []))
 
 
 @app.command()
@@ -114,9 +114,11 @@ def check(
 
     if lab == "all" and exercise is not None:
         raise UsageError("To check one exercise, name its lab in place of `all`.")
-    console, everything = Console(soft_wrap=True, quiet=as_json), []
+    console = Console(soft_wrap=True, quiet=as_json)
+    everything = []
     for each in _labs(lab):
-        work, results = WorkFolder(folder.expanduser(), each), []
+        work = WorkFolder(folder.expanduser(), each)
+        results = []
         for chosen in each.chosen(exercise):
             try:
                 results.append(checking.check(work, chosen))
@@ -138,13 +140,13 @@ def check(
 @app.command()
 def hint(lab: OneLab, exercise: str, folder: Folder = WORK) -> None:
     """Show the next of an exercise's three hints."""
-    Desk(find_lab(lab), folder).hint(exercise)
+    Workspace(find_lab(lab), folder).hint(exercise)
 
 
 @app.command()
 def debug(lab: OneLab, exercise: str, folder: Folder = WORK) -> None:
     """Run the smallest failing case again, with its inputs and the full traceback."""
-    Desk(find_lab(lab), folder).debug(exercise)
+    Workspace(find_lab(lab), folder).debug(exercise)
 
 
 @app.command(
@@ -172,7 +174,7 @@ def bench(
     elif lab is None or lab.startswith("-"):
         raise UsageError("Name a lab first, as in `labs bench timing`. `labs list` shows them.")
     else:
-        Desk(find_lab(lab)).benchmark(quick, out, context.args)
+        Workspace(find_lab(lab)).benchmark(quick, out, context.args)
 
 
 @app.command()
@@ -181,7 +183,7 @@ def submit(
     out: Annotated[Path | None, typer.Option(help="By default, your id with .json.")] = None,
 ) -> None:
     """Write the one file to hand in, with every lab in the work folder."""
-    from labs.kit import submission
+    from labs.kit.storage import submission
 
     print(submission.write(folder.expanduser(), out)[1])
 

@@ -1,51 +1,56 @@
 """The notebooks, the pages and the records agree with the labs and with each other."""
 
 import importlib
+import itertools
 import re
+import tomllib
 from dataclasses import replace
+from functools import cache
 
 import nbformat
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from labs.kit.lab import all_labs
 from labs.kit.measure import records
 from labs.kit.measure.benchmarking import parts_of
-from tools import sync_chapters
-from tools.project import ROOT, chapter
+from tools.project import ROOT, chapter, chapter_source, repository
+from tools.sync import facts, files
 
 every_lab = pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
 
 
+@cache
 def cells(lab):
     return nbformat.read(chapter(lab), 4).cells
 
 
 def module(lab, name):
-    return importlib.import_module(f"{lab.package}.{name}")
+    return importlib.import_module(f"{lab.package}.figures.{name}")
 
 
-def test_starters_questions_and_measured_numbers_are_in_step():
-    assert not list(sync_chapters.out_of_step()), "Run: make sync"
+def test_notebooks_measured_numbers_and_lists_of_labs_are_in_step():
+    assert not list(files.out_of_step(repository())), "Run: make sync"
 
 
-def test_a_number_edited_by_hand_is_put_back_and_an_unknown_one_is_refused():
-    assert "999" not in sync_chapters.fill_facts('<span data-fact="timing.gpu">999</span>')
-    with pytest.raises(ValueError, match="Did you mean 'gpu'"):
-        sync_chapters.fill_facts('<span data-fact="timing.gpus"></span>')
+def test_the_book_has_every_chapter_in_order_and_there_is_no_other():
+    parts = yaml.safe_load((ROOT / "_toc.yml").read_text())["parts"]
+    pages = [(part["caption"], page["file"]) for part in parts for page in part["chapters"]]
+    wanted = [(lab.part, f"chapters/{chapter(lab).stem}") for lab in all_labs()]
+    assert [page for page in pages if page[1].startswith("chapters/")] == wanted
+    assert sorted(ROOT.glob("chapters/source/*.md")) == list(map(chapter_source, all_labs()))
 
 
 @every_lab
-def test_a_chapter_sets_up_first_and_has_every_exercise_and_figure_once(lab):
-    markers = list(dict.fromkeys(filter(None, map(sync_chapters.marker_of, cells(lab)))))
-    assert sync_chapters.marker_of(cells(lab)[0]) == "setup"
-    in_order = [
-        f"{kind} {each.name}" for each in lab.exercises for kind in ("question", "exercise")
-    ]
-    assert [marker for marker in markers if marker in in_order] == in_order
-    figures = [*module(lab, "charts").MEASURED, *module(lab, "drawings").DRAWN]
-    assert {f"figure {name}" for name in figures} <= set(markers)
-    assert f"chapters/{chapter(lab).stem}" in (ROOT / "_toc.yml").read_text()
+def test_every_fact_is_on_some_page(lab, request):
+    if lab.name in ("timing", "triton_matmul", "attention_masks", "capstone"):
+        request.applymarker(pytest.mark.xfail(reason="some are on no page", strict=True))
+    pages = [path.read_text() for pattern in files.PAGES for path in ROOT.glob(pattern)]
+    chapters = [cell.source for each in all_labs() for cell in cells(each)]
+    shown = set(facts.SPAN.findall("".join(pages + chapters)))
+    unused = [name for name in facts.facts_of(lab) if f"{lab.name}.{name}" not in shown]
+    assert not unused, f"Show or delete these facts of {lab.name}: {', '.join(unused)}"
 
 
 @every_lab
@@ -79,9 +84,15 @@ def test_every_figure_has_its_words_follows_the_theme_and_takes_a_learners_run(l
         assert "currentColor" in page and "#000000" not in page
 
 
-@every_lab
-def test_the_import_contract_covers_the_lab(lab):
-    assert f'"{lab.package}"' in (ROOT / "pyproject.toml").read_text()
+def test_the_tested_versions_are_in_the_ranges_that_the_package_accepts():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    accepted = itertools.chain(project["dependencies"], *project["optional-dependencies"].values())
+    pinned = re.findall(r"(?m)^([\w-]+)==([\w.]+)", (ROOT / "requirements.txt").read_text())
+    tested = {name.lower(): version for name, version in pinned}
+    assert {Requirement(each).name for each in project["dependencies"]} <= set(tested)
+    for requirement in map(Requirement, accepted):
+        if requirement.name in tested:
+            assert tested[requirement.name] in requirement.specifier, requirement
 
 
 def test_the_readme_shows_a_real_diagnosis(labs, tmp_path):
@@ -97,4 +108,5 @@ def test_the_workflows_run_every_target_that_ci_does():
     words = " ".join(re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text())).split()
     targets = [word for word in words if not word.startswith("-")]
     workflow = yaml.safe_load((ROOT / ".github/workflows/tests.yml").read_text())
-    assert workflow["jobs"]["check"]["strategy"]["matrix"]["target"] == targets
+    # `make test` runs the linters.
+    assert {"lint", *workflow["jobs"]["check"]["strategy"]["matrix"]["target"]} >= set(targets)

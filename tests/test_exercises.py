@@ -7,16 +7,16 @@ import pytest
 
 from labs.kit import checking, machine, quantities
 from labs.kit.child import wire
-from labs.kit.identity import Identity
 from labs.kit.lab import all_labs
 from labs.kit.questions import Derivable, mark_derivable
+from labs.kit.storage.identity import Identity
 
 # A missing package fails these tests, unless this system has no build of it at all.
 LABS = [lab for lab in all_labs() if machine.is_supported(lab)]
 
 
 def answers_to(lab, exercise):
-    return importlib.import_module(f"tests.{lab.name}.answers").ANSWERS[exercise.name]
+    return importlib.import_module(f"tests.{lab.name}.answers").ANSWERS.get(exercise.name, [])
 
 
 every_exercise = pytest.mark.parametrize(
@@ -31,7 +31,7 @@ every_exercise = pytest.mark.parametrize(
 
 @every_exercise
 def test_the_solution_passes_on_any_seed(lab, exercise):
-    for seed in (checking.CHECK_SEED, 1, 2):
+    for seed in (1, 2):  # test_cli.py checks it on the seed that learners get
         result = checking.check_code(lab, exercise, lab.solution(exercise), seed)
         assert result.status == "passed", result.message
     assert result.counts
@@ -70,6 +70,7 @@ def test_another_answer_gets_its_verdict(lab, exercise, answer):
 @every_exercise
 def test_there_is_another_right_answer_and_three_diagnoses(lab, exercise):
     diagnoses = {answer.diagnosis for answer in answers_to(lab, exercise)}
+    assert diagnoses, f'Add "{exercise.name}" to ANSWERS in tests/{lab.name}/answers.py'
     assert None in diagnoses
     assert len(diagnoses - {None, "", "No kernel of yours"}) >= 3
 
@@ -95,7 +96,7 @@ def test_the_seed_changes_the_inputs_and_not_the_cases(lab, exercise):
 
 
 @every_exercise
-def test_every_learners_question_can_be_answered_and_its_slips_are_wrong(lab, exercise):
+def test_every_learners_question_can_be_answered_and_its_mistakes_are_wrong(lab, exercise):
     questions = [Identity(f"s{number}").pose(exercise) for number in range(60)]
     if not isinstance(questions[0], Derivable):
         assert all(question.model > 0 for question in questions)
@@ -104,7 +105,7 @@ def test_every_learners_question_can_be_answered_and_its_slips_are_wrong(lab, ex
     for question in [Identity().pose(exercise), *questions]:
         typed = quantities.show(question.answer, question.unit)
         assert mark_derivable(question, quantities.read(typed, question.unit), reveal=True)[0]
-        for value, _ in question.slips:
+        for value, _ in question.mistakes:
             assert not mark_derivable(question, value, reveal=True)[0], question.text
 
 

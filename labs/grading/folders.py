@@ -13,13 +13,13 @@ from typing import Any
 from labs.grading import work
 from labs.grading.archives import Entry, Unreadable
 from labs.grading.work import Work
-from labs.kit import events, history, workfolder
-from labs.kit.events import Event
 from labs.kit.exercise import Exercise
 from labs.kit.files import decode, require_format
 from labs.kit.lab import Lab, all_labs
-from labs.kit.starters import SOURCE_BYTES
-from labs.kit.workfolder import JOURNAL, SETTINGS
+from labs.kit.storage import events, history, workfolder
+from labs.kit.storage.events import Event
+from labs.kit.storage.starters import SOURCE_BYTES
+from labs.kit.storage.workfolder import JOURNAL, SETTINGS
 
 _labs = cache(all_labs)
 
@@ -37,7 +37,7 @@ class LabFolder:
 def sorted_out(entries: list[Entry]) -> dict[PurePosixPath, list[Entry]]:
     """Each work folder with its files, and each other file by itself under its own path."""
     # A learner may zip their whole clone, and the course's solutions are not their work.
-    clones = {each.path.parents[1] for each in entries if each.path.match("labs/kit/desk.py")}
+    clones = {each.path.parents[1] for each in entries if each.path.match("labs/kit/*.py")}
     entries = [each for each in entries if clones.isdisjoint(each.path.parents)]
     lab_folders = {each.path.parent for each in entries if _is_a_labs_file(each.path)}
     roots: dict[PurePosixPath, set[PurePosixPath]] = defaultdict(set)  # by where folder.json is

@@ -88,7 +88,7 @@ def _as_text(title: str) -> str:
 def _handing_in(assignment: Assignment) -> str:
     text = (
         "## Handing in\n\nThe next cell writes one file with your work, and Colab downloads it. "
-        "Upload that file. This notebook, saved with its outputs, earns the same grade."
+        "Upload that file. This notebook, saved with its outputs, earns no less."
     )
     if len(assignment.labs) == 1:
         return text
@@ -115,7 +115,8 @@ def _cells(cells: list[Cell], tasks: dict[str, Task], assignment: Assignment) ->
         elif current is not None and current not in tasks:
             pass
         elif kind == "question" and cell["cell_type"] == "markdown":
-            heading, task = source.partition("\n")[0], tasks[name]
+            heading = source.partition("\n")[0]
+            task = tasks[name]
             worth = (
                 f"Worth {number(task.weight)}. **Predict:** run the next cell for your question."
             )

@@ -6,12 +6,13 @@ from typing import Any
 
 from labs.grading import work
 from labs.grading.work import Work
-from labs.kit import events, history, quantities, saved_notebook
-from labs.kit.events import LONG_AGO, Event
+from labs.kit import quantities
 from labs.kit.exercise import Exercise
-from labs.kit.history import Answer, History
 from labs.kit.lab import Lab, all_labs
-from labs.kit.saved_notebook import SavedNotebook
+from labs.kit.storage import events, history, saved_notebook
+from labs.kit.storage.events import LONG_AGO, Event
+from labs.kit.storage.history import Answer, History
+from labs.kit.storage.saved_notebook import SavedNotebook
 
 
 def read(contents: dict[str, Any]) -> Iterator[Work]:
@@ -38,8 +39,9 @@ def _work(notebook: SavedNotebook, lab: Lab) -> Work:
         notes.append("The notebook has no `check()` outputs, so it was graded from its cells.")
     elif unchecked:
         notes.append(f"Graded from cells, having no `check()` output: {', '.join(unchecked)}.")
-    if edited:
-        names = ", ".join(edited)
+    repredicted = [each.name for each, text in typed.items() if text and saved.predictions(each)]
+    if edited or repredicted:
+        names = ", ".join(dict.fromkeys([*edited, *repredicted]))
         notes.append(f"A cell differs from what was last checked, and the better counts: {names}.")
     editions = [notebook.cells.setup, *notebook.receipts_of(lab)]
     edition = next((each["edition"] for each in reversed(editions) if "edition" in each), None)

@@ -147,8 +147,11 @@ def _gather(
     )
     before = records.match(past.records, people, roster)
     applied = {student: record.overrides for student, record in before.items()}
-    overridden = overrides.resolve(rows, source, assignment, people, roster, applied)
-    groups.share(people, assignment, roster, overridden)
+    old = past.assignment or assignment
+    overridden = overrides.resolve(rows, source, assignment, people, roster, applied, old)
+    for student, record in before.items():
+        before[student] = records.carry(record, overridden[student], old, assignment)
+    remarks += groups.share(people, assignment, roster, overridden)
     destination = imports.destination(assignment, roster)
 
     remarks += destination.remarks + lateness.remarks(assignment, roster)
@@ -161,7 +164,8 @@ def _gather(
 
 def _keep_overrides(rows: list[Row], given: Path | None, folder: Outputs) -> list[str]:
     """The output folder has its own copy, which a regrade reads if it is given no other."""
-    kept, said = folder.folder / OVERRIDES, []
+    kept = folder.folder / OVERRIDES
+    said = []
     workbook = kept.with_suffix(".xlsx")
     if given is None and workbook.exists():
         said.append(f"{workbook} was not read. To use it, give it with --overrides.")

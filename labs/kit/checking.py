@@ -10,17 +10,17 @@ from labs.kit import machine
 from labs.kit.child import client
 from labs.kit.child.outcome import KILLED, Outcome
 from labs.kit.edition import edition
-from labs.kit.events import Event, digest
 from labs.kit.exercise import Case, Exercise, Mistake
-from labs.kit.history import History
-from labs.kit.identity import Identity
+from labs.kit.judging.python_mistakes import caret_for_a_power
 from labs.kit.lab import Lab
 from labs.kit.measure import records
-from labs.kit.python_slips import caret_for_a_power
 from labs.kit.questions import Derivable, is_right, mark_derivable, mark_empirical
 from labs.kit.results import Mark, Result
-from labs.kit.starters import is_starter
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.events import Event, digest
+from labs.kit.storage.history import History
+from labs.kit.storage.identity import Identity
+from labs.kit.storage.starters import is_starter
+from labs.kit.storage.workfolder import WorkFolder
 
 CHECK_SEED = 0
 
@@ -104,10 +104,12 @@ def check_code(lab: Lab, exercise: Exercise, source: str, seed: int = CHECK_SEED
     if exercise.budget is not None:
         result.marks.append(_mark_budget(result, cases, outcome))
     shown = cases.index(result.failing_case) if result.failing_case else len(cases) - 1
-    if shown < len(outcome.seen):
-        case, seen = cases[shown], outcome.seen[shown]
+    if shown < len(outcome.observed):
+        case = cases[shown]
+        seen = outcome.observed[shown]
         if result.marks[0].earned:
-            result.counts, result.counted_on = exercise.counts(case, seen), case.label
+            result.counts = exercise.counts(case, seen)
+            result.counted_on = case.label
         if exercise.picture is not None:
             result.picture = partial(exercise.picture, case, seen)
     result.status = "failed" if result.lost else "passed"
@@ -125,8 +127,9 @@ def cases_of(exercise: Exercise, seed: int) -> list[Case]:
 
 
 def run_cases(lab: Lab, exercise: Exercise, source: str, cases: list[Case]) -> Outcome:
-    inputs = [case.inputs for case in cases]
-    return client.run(f"{lab.package}.harness", exercise.name, exercise.filename, source, inputs)
+    call = exercise.harness
+    inputs = [call.options | case.inputs for case in cases]
+    return client.run(lab.harness, call.name, exercise.filename, source, inputs, exercise.libraries)
 
 
 def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
@@ -137,7 +140,7 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
         parts = (text, advice, f"(Case: {case.label}.)")
         return Mark("values", False, " ".join(filter(None, parts)), line)
 
-    for case, seen in zip(cases, outcome.seen, strict=False):
+    for case, seen in zip(cases, outcome.observed, strict=False):
         try:
             exercise.judge(case, seen)
         except Mistake as mistake:
@@ -146,8 +149,9 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     if outcome.failure is None:
         every = "both" if len(cases) == 2 else f"all {len(cases)}"
         return Mark("values", True, f"Right in {every} cases.")
-    result.failing_case = cases[min(len(outcome.seen), len(cases) - 1)]
-    result.stopped_by, text = outcome.failure.kind, outcome.failure.message
+    result.failing_case = cases[min(len(outcome.observed), len(cases) - 1)]
+    result.stopped_by = outcome.failure.kind
+    text = outcome.failure.message
     if outcome.loaded:
         explained = exercise.explain and exercise.explain(result.failing_case, outcome.failure)
         return lost(explained or text, result.failing_case, outcome.failure.line)
@@ -158,7 +162,7 @@ def _mark_budget(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
     budget = result.exercise.budget
     if budget is None or not result.marks[0].earned:
         return Mark("budget", False, "Counted once the values are right.")
-    for case, seen in zip(cases, outcome.seen, strict=True):
+    for case, seen in zip(cases, outcome.observed, strict=True):
         try:
             met = budget(case, seen)
         except Mistake as mistake:
@@ -181,7 +185,8 @@ def mark_prediction(
         return Mark(
             "prediction", False, f"No prediction for `{exercise.question_name}`: {question.text}"
         )
-    first, latest = predictions[0], predictions[-1]
+    first = predictions[0]
+    latest = predictions[-1]
     if isinstance(question, Derivable):
         earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"])
         if other := edition_that_asked(exercise, identity, latest):
@@ -194,7 +199,8 @@ def mark_prediction(
             text = f"Your id or course seed has changed since you predicted. Now: {question.text}"
     else:
         runs = records.book_and_own(lab.folder, own_records, question.part)
-        earned, text = True, mark_empirical(question, latest["value"], runs, latest["typed"])
+        earned = True
+        text = mark_empirical(question, latest["value"], runs, latest["typed"])
     if first["value"] != latest["value"]:
         text += f" Your first prediction was {first['typed']}."
     return Mark("prediction", earned, text)
@@ -210,11 +216,13 @@ def edition_that_asked(exercise: Exercise, identity: Identity, prediction: Event
 
 
 def _run_on_device(lab: Lab, exercise: Exercise, source: str) -> str:
-    harness, inputs = f"{lab.package}.harness", [{"exercise": exercise.name}]
-    outcome = client.run(harness, "on_device", exercise.filename, source, inputs, on_device=True)
+    inputs = [{"exercise": exercise.name}]
+    outcome = client.run(
+        lab.harness, "on_device", exercise.filename, source, inputs, on_device=True
+    )
     if outcome.failure is not None:
         return f"It did not run on this {lab.accelerator}. {outcome.failure.message}"
-    return str(outcome.seen[0]["summary"])
+    return str(outcome.observed[0]["summary"])
 
 
 def _not_attempted(work: WorkFolder, exercise: Exercise, source: str | None) -> str:

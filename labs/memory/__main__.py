@@ -1,32 +1,16 @@
 """Does it fit? For a Hugging Face config.json, a count of parameters, or the chapter's own case."""
 
-import json
-import textwrap
-from dataclasses import replace
+import re
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from labs.kit import quantities
 from labs.kit.errors import UsageError, run_command
-from labs.kit.files import read_text
-from labs.memory import architecture, assumptions, footprint, parameters, precision
-from labs.memory.footprint import GIB, Parts, Plan
-
-PARAMETERS = quantities.Unit(
-    "a count of parameters",
-    "70B",
-    {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
-    | {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12},
-)
-
-
-class Estimate(NamedTuple):
-    heading: str
-    parts: Parts
-    assumed: list[str]
+from labs.memory.calculator import estimates
+from labs.memory.footprint import Plan
 
 
 def main(
@@ -34,8 +18,8 @@ def main(
     count: Annotated[str | None, Option("--parameters", help="In place of a config: 70B.")] = None,
     memory: Annotated[str, Option(help="What one device has.")] = "80 GiB",
     reserve: Annotated[str | None, Option(help="Room for anything else: 4GiB.")] = None,
-    batch: Annotated[int | None, Option(min=1, help="Sequences at once. By default, 1.")] = None,
-    length: Annotated[int | None, Option(min=1, help="Tokens in each. By default, 2048.")] = None,
+    batch: Annotated[str | None, Option(help="Sequences at once. By default, 1.")] = None,
+    length: Annotated[str | None, Option(help="Tokens in each. By default, 2048.")] = None,
     weight_bytes: Annotated[
         float | None,
         Option("--bytes", min=0.125, max=4, help="In a weight, for the config's dtype."),
@@ -69,10 +53,10 @@ def main(
         _refuse("there is only one rank to shard over. Add --data.", zero=zero)
 
     is_worked_case = config is None and count is None
-    device = quantities.read(memory, quantities.BYTES)
-    spare = quantities.read(reserve or ("12 GiB" if is_worked_case else "0"), quantities.BYTES)
+    device = _size("--memory", memory)
+    spare = _size("--reserve", reserve or ("12 GiB" if is_worked_case else "0"))
     plan = Plan(
-        batch=batch or 1,
+        batch=_whole("--batch", batch) or 1,
         tensor=tensor or (4 if is_worked_case else 1),
         pipeline=pipeline,
         data=data,
@@ -81,80 +65,42 @@ def main(
         cache_bytes=cache_bytes,
     )
     if config:
-        estimate = _from_a_config(config, plan, train, length, weight_bytes)
+        estimate = estimates.from_a_config(
+            config, plan, train, _whole("--length", length), weight_bytes
+        )
     else:
-        estimate = _from_a_count(count, plan, train, weight_bytes)
-    _report(estimate, spare, device, is_whole=config is not None or spare > 0)
+        estimate = estimates.from_a_count(count, plan, train, weight_bytes)
+    estimates.report(estimate, spare, device, is_whole=config is not None or spare > 0)
+
+
+def _size(flag: str, typed: str) -> float:
+    """Nobody means a few bytes of a device. A box gives GB or GiB, and nvidia-smi gives MiB."""
+    if re.fullmatch(r"[\d.,_ ]*\d *", typed):
+        number = quantities.read(f"{typed} B", quantities.BYTES)
+        if 0 < number < quantities.MIB:
+            prefix = "G" if number < 1000 else "M"
+            raise UsageError(f"Is {flag} {typed} {prefix}iB or {typed} {prefix}B? Add the unit.")
+    return quantities.read(typed, quantities.BYTES)
+
+
+def _whole(flag: str, typed: str | None) -> int | None:
+    """One model card's "128k" is 128,000 tokens, and another's is 131,072."""
+    if typed is None:
+        return None
+    text = typed.strip().lower()
+    if short := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([km])", text):
+        power = 1 if short[2] == "k" else 2
+        decimal, binary = (float(short[1]) * base**power for base in (1000, 1024))
+        raise UsageError(f"Is {flag} {typed} {decimal:,.0f} or {binary:,.0f}? Write it in full.")
+    if not re.fullmatch(r"0*[1-9]\d{0,17}([,_ ]\d{3}){0,5}", text):
+        raise UsageError(f"{flag} must be a whole number, 1 or more, and not {typed!r}.")
+    return int(re.sub(r"\D", "", text))
 
 
 def _refuse(why: str, **flags: object) -> None:
     for name, value in flags.items():
         if value:
             raise UsageError(f"--{name.replace('_', '-')} cannot count here: {why}")
-
-
-def _from_a_config(
-    path: Path, plan: Plan, train: bool, length: int | None, weight_bytes: float | None
-) -> Estimate:
-    path = path / "config.json" if path.is_dir() else path
-    try:
-        config = json.loads(read_text(path))
-    except (OSError, json.JSONDecodeError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
-    model = architecture.read(config)
-    if length and 0 < model.positions < length:
-        raise UsageError(f"This model has {model.positions:,} positions, so --length is too long.")
-    plan = replace(plan, length=length or min(plan.length, model.positions or plan.length))
-    plan = precision.as_configured(plan, config, model, weight_bytes)
-
-    dtype = precision.dtype_of(config)
-    source = f"the config's {dtype}" if dtype else "the config names no dtype"
-    used = f", of which a token uses {parameters.active(model):,}" if model.experts else ""
-    return Estimate(
-        f"{parameters.on_rank(model):,} parameters{used}",
-        footprint.fullest_rank(model, plan, train),
-        assumptions.of_a_config(model, plan, train, "--bytes" if weight_bytes else source),
-    )
-
-
-def _from_a_count(
-    typed: str | None, plan: Plan, train: bool, weight_bytes: float | None
-) -> Estimate:
-    if typed is None:
-        count = 64e9
-        heading = "The chapter's worked case: 64B parameters, 8B of them active"
-    else:
-        count = quantities.read(typed, PARAMETERS)
-        heading = f"{count:,.0f} parameters"
-    if count < 10_000:
-        raise UsageError(f"{typed} parameters are hardly a model. Write it in full, or like 70B.")
-    plan = precision.with_weights_of(plan, weight_bytes or 2)
-    share = count / (plan.tensor * plan.pipeline)
-    served = {"weights": share * plan.bytes_in_a_weight}
-    return Estimate(
-        heading,
-        footprint.training_state(share, plan) if train else served,
-        assumptions.of_a_count(plan, train, "--bytes" if weight_bytes else "the default"),
-    )
-
-
-def _report(estimate: Estimate, spare: float, device: float, is_whole: bool) -> None:
-    parts = estimate.parts | ({"reserved": spare} if spare else {})
-    total = sum(parts.values())
-    print(f"{estimate.heading}. Assumed:")
-    for sentence in estimate.assumed:
-        print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  "))
-    print("\nModelled, on the fullest rank:")
-    for name, size in (parts | {"total": total}).items():
-        print(f"{name:<20}{size / GIB:>10,.2f} GiB{size / 1e9:>10,.2f} GB")
-    room = f"{device / GIB:,.2f} GiB"
-    gap = f"{abs(device - total) / GIB:,.2f} GiB"
-    if total > device:
-        print(f"It does not fit in {room}: {gap} over.")
-    elif is_whole:
-        print(f"It fits in {room}, with {gap} to spare.")
-    else:
-        print(f"That much fits in {room}, and leaves {gap} for what a bare count cannot size.")
 
 
 if __name__ == "__main__":

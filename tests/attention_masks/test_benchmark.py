@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from labs.attention_masks import LAB, charts, flags, tables, tiles
+from labs.attention_masks import LAB, flags, tables, tiles
+from labs.attention_masks.figures import charts
 from labs.kit.measure.records import Series, shipped
 
 pytest.importorskip("triton")
@@ -103,7 +104,7 @@ def test_a_row_of_the_race_goes_on_without_a_peer_that_is_wrong(monkeypatch):
 def test_a_patterns_rule_and_its_matrix_are_the_same_mask(name):
     import torch
 
-    from labs.attention_masks.patterns import Pattern
+    from labs.attention_masks.bench.patterns import Pattern
     from labs.kernels import attention
     from labs.kit.measure.attention import Problem, sdpa
 

@@ -6,9 +6,10 @@ import torch.distributed as dist
 from torch import nn
 
 from labs.kit.questions import Draw, mark_derivable
-from labs.pipeline import costs, pipeline_cost, questions, run_ranks, schedules
+from labs.pipeline import costs, pipeline_cost, run_ranks, schedules
 from labs.pipeline.actions import count_chunks
 from labs.pipeline.execution import execute, own_stages
+from labs.pipeline.exercises import gpipe
 from labs.pipeline.simulation import idle_share, most_held, simulate, total_time
 
 SIZES = list(itertools.product(range(1, 7), range(1, 14)))
@@ -30,7 +31,7 @@ def test_nonsense_is_refused(arguments):
 
 def test_the_two_definitions_of_the_bubble():
     assert costs.bubble_over_ideal(8, 32) == 0.21875  # the Ultra-Scale Playbook's example
-    question = questions.idle_share(Draw())
+    question = gpipe.idle_share(Draw())
     assert question.answer == 0.2
     assert "the bubble over the ideal time" in mark_derivable(question, 0.25, reveal=False)[1]
 
@@ -72,8 +73,11 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         from torch.distributed import pipelining
 
         torch.manual_seed(0)
-        rank, ranks, cpu = dist.get_rank(), dist.get_world_size(), torch.device("cpu")
-        weights, (batch, target) = torch.randn(12, 6, 6) / 2, torch.randn(2, 12, 6)
+        rank = dist.get_rank()
+        ranks = dist.get_world_size()
+        cpu = torch.device("cpu")
+        weights = torch.randn(12, 6, 6) / 2
+        batch, target = torch.randn(2, 12, 6)
 
         def layers(matrices):
             linears = [nn.Linear(6, 6, bias=False) for _ in matrices]
@@ -84,7 +88,8 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         def gradients(module):
             return torch.stack([each.grad.T for each in module.parameters()])
 
-        nn.functional.mse_loss((whole := layers(weights))(batch), target).backward()
+        whole = layers(weights)
+        nn.functional.mse_loss(whole(batch), target).backward()
         peers = {
             "gpipe": pipelining.ScheduleGPipe,
             "1f1b": pipelining.Schedule1F1B,
@@ -94,7 +99,8 @@ def test_every_schedules_gradients_match_the_unsplit_model_and_pytorchs_pipeline
         for name, peer in peers.items():
             schedule = schedules.build(name, ranks, 6)
             chunks = count_chunks(schedule)
-            execute(schedule[rank], stages := own_stages(weights, chunks), batch, target)
+            stages = own_stages(weights, chunks)
+            execute(schedule[rank], stages, batch, target)
             ours = [torch.stack(stage.grads) for stage in stages]
             unsplit = gradients(whole).chunk(ranks * chunks)[rank::ranks]
             torch.testing.assert_close(ours, list(unsplit), atol=1e-7, rtol=1e-4)

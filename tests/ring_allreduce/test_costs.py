@@ -4,10 +4,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from labs.kit.quantities import MIB
 from labs.ring_allreduce import costs, ring_cost, run_ranks, training
 from labs.ring_allreduce.solutions import all_reduce, doubling
-
-MIB = 2**20
 
 
 def test_the_worked_case():
@@ -71,7 +70,8 @@ def test_the_ring_matches_the_library_and_gives_every_rank_the_same_bits(ranks):
         for length in (0, 1, 4, 7, 8, 1001):
             for way in [all_reduce.all_reduce] + [doubling.all_reduce] * (ranks == 8):
                 for x in (torch.randn(length), torch.randint(-99, 99, (length,))):
-                    dist.all_reduce(want := x.clone())
+                    want = x.clone()
+                    dist.all_reduce(want)
                     way(x)
                     torch.testing.assert_close(x, want)
                     sums.append(x.tolist())

@@ -29,7 +29,9 @@ class Stop(Exception):
         self, message: str, line: int | None = None, frames: Sequence[Any] = (), **facts: Any
     ) -> None:
         super().__init__(message)
-        self.line, self.frames, self.facts = line, frames, facts
+        self.line = line
+        self.frames = frames
+        self.facts = facts
 
     def with_places(self) -> str:
         """For a person who has no report to point at the line."""
@@ -59,6 +61,6 @@ class Failure:
 @dataclass(frozen=True)
 class Outcome:
     loaded: bool  # whether the file got as far as being imported
-    seen: list[dict[str, Any]]  # one for each case that finished
+    observed: list[Any]  # one for each case that finished
     failure: Failure | None
     output: str

@@ -10,21 +10,23 @@ from labs.kit.report import markup, summary
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.values import named
 from labs.kit.results import Result
-from labs.kit.starting import require_runnable
-from labs.kit.workfolder import WorkFolder
+from labs.kit.storage.starting import require_runnable
+from labs.kit.storage.workfolder import WorkFolder
 
 
 def debug(work: WorkFolder, exercise: Exercise) -> Output:
     source = require_runnable(work, exercise)
     result = checking.check_code(work.lab, exercise, source)
-    case, lost, in_cell = result.failing_case, result.lost, notebook() is not None
+    case = result.failing_case
+    lost = result.lost
+    in_cell = notebook() is not None
     if case is None or lost is None:
         return Output(f"Nothing to debug: the code of `{exercise.name}` passes every case.")
     outcome = checking.run_cases(work.lab, exercise, source, [case])
     recount = exercise.recount or (lambda case, seen: named(seen))
     sections = {
         f"Smallest failing case: {case.label}": named(case.inputs),
-        "Your code produced": recount(case, outcome.seen[0]) if outcome.seen else "",
+        "Your code produced": recount(case, outcome.observed[0]) if outcome.observed else "",
         "It printed": outcome.output.rstrip(),
     }
     if outcome.failure is not None:
