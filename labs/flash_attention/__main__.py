@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from labs.flash_attention import costs
-from labs.kit.measure.operations import operations
+from labs.flash_attention.operations import operations
 from labs.kit.quantities import BYTES, TIME, show
 
 Size = Annotated[int, typer.Option(min=1)]

@@ -17,8 +17,8 @@ from typing import IO, NoReturn
 from labs.grading import accounts
 from labs.grading.accounts import Account
 from labs.kit.files import encoding_of
+from labs.kit.quantities import MIB
 
-MIB = 2**20
 FILE_BYTES = 32 * MIB
 MAX_DEPTH = 3  # of zips within zips
 _CLUTTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}

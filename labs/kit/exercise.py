@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from labs.kit.child.outcome import Failure
-    from labs.kit.measure.chart import Chart
+    from labs.kit.figures.chart import Chart
 
 HINT_TITLES = ("the idea", "the place", "nearly the line")
 Observed = TypeVar("Observed")  # what the harness returns for one case

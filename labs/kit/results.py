@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from labs.kit.exercise import Case, Exercise
 
 if TYPE_CHECKING:
-    from labs.kit.measure.chart import Chart
+    from labs.kit.figures.chart import Chart
 
 FORMAT = 1
 Status = Literal["passed", "failed", "not_attempted", "unavailable"]

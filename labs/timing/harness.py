@@ -142,7 +142,7 @@ def _numbers(values: Any) -> list[float]:
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
     """The same file, with the real `time` and `torch.cuda`, on the chapter's kernel."""
-    from labs.timing.comparison import one_kernel, two_kernels
+    from labs.timing.bench.comparison import one_kernel, two_kernels
 
     if not torch.cuda.is_available():
         raise Stop("There is an NVIDIA driver, but this build of torch cannot use it.")

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from labs.attention_masks import LAB, flags, tables, tiles
+from labs.attention_masks import LAB, tiles
+from labs.attention_masks.bench import flags, tables
 from labs.attention_masks.figures import charts
 from labs.kit.measure.records import Series, shipped
 
@@ -83,19 +84,19 @@ def test_a_race_is_tabulated_and_drawn(tmp_path):
 
 
 def test_a_row_of_the_race_goes_on_without_a_peer_that_is_wrong(monkeypatch):
-    from labs.attention_masks import tournament
-    from labs.kit.measure.attention import Contender, Problem, sdpa
+    from labs.attention_masks.bench import against_peers
+    from labs.flash_attention.bench.contenders import Contender, Problem, sdpa
 
     def theirs(pattern, flash, full):
         return {"Flex": Contender(sdpa, pattern.dense)}
 
-    monkeypatch.setattr(tournament, "_theirs", theirs)
-    monkeypatch.setattr(tournament, "_unprepared", lambda pattern: {})
-    monkeypatch.setattr(tournament, "CALLS", 1)
-    monkeypatch.setattr(tournament, "HOST_CALLS", 1)
-    monkeypatch.setattr(tournament, "TILE", 8)
+    monkeypatch.setattr(against_peers, "_theirs", theirs)
+    monkeypatch.setattr(against_peers, "_unprepared", lambda pattern: {})
+    monkeypatch.setattr(against_peers, "CALLS", 1)
+    monkeypatch.setattr(against_peers, "HOST_CALLS", 1)
+    monkeypatch.setattr(against_peers, "TILE", 8)
     problem = Problem(1, 16, 1, 1, 16, "float32", device="cpu")
-    series, extras = tournament._row("random", problem, False, nullcontext)
+    series, extras = against_peers._row("random", problem, False, nullcontext)
     assert [each.name for each in series] == 4 * ["ours", "SDPA"]  # two passes, two clocks
     assert "off by" in extras["failed"]["Flex on random, dim 16, backward"]
 
@@ -105,8 +106,8 @@ def test_a_patterns_rule_and_its_matrix_are_the_same_mask(name):
     import torch
 
     from labs.attention_masks.bench.patterns import Pattern
+    from labs.flash_attention.bench.contenders import Problem, sdpa
     from labs.kernels import attention
-    from labs.kit.measure.attention import Problem, sdpa
 
     problem = Problem(2, 300, 1, 1, 16, "float32", device="cpu")
     pattern, inputs = Pattern(name, problem), problem.inputs()

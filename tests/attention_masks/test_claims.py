@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from labs.attention_masks import LAB, tiles
+from labs.attention_masks.bench.tables import speed_ups
 from labs.attention_masks.exercises.broadcast import dense_bytes
 from labs.attention_masks.exercises.empty_rows import rows_of_nan
 from labs.attention_masks.figures.charts import timed_rows
 from labs.attention_masks.figures.drawings import kept_and_visited
 from labs.attention_masks.figures.facts import fitted_line, milliseconds, window_speed_ups
-from labs.attention_masks.tables import speed_ups
-from labs.kit.measure.operations import operations
+from labs.flash_attention.operations import operations
 from labs.kit.measure.records import shipped
 from labs.kit.questions import Draw
 

@@ -8,7 +8,8 @@ import torch
 
 pytest.importorskip("triton")
 
-from labs.capstone import LAB, small_llama, timed_model, training
+from labs.capstone import LAB, small_llama
+from labs.capstone.bench import timed_model, training
 from labs.capstone.figures import charts
 from labs.capstone.solutions import documents
 from labs.kit.measure.backend import MisleadingBenchmark
@@ -23,7 +24,7 @@ def race(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     chip, _ = training.ceilings("cpu", torch.float32, side=64)
     trainers = {name: training.Trainer(name) for name in ("ours", "SDPA")}
-    return lambda: training.race(trainers, POSITIONS, chip, 2, {})
+    return lambda: training.check_and_time(trainers, POSITIONS, chip, 2, {})
 
 
 def test_our_gradients_are_those_of_transformers_own_packing_and_the_race_is_drawn(race):

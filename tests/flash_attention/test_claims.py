@@ -6,8 +6,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from labs.flash_attention import LAB, costs
+from labs.flash_attention.operations import teraflops
 from labs.flash_attention.solutions.online_softmax import take_in
-from labs.kit.measure.operations import teraflops
 from labs.kit.measure.records import shipped
 
 RECORD = shipped(LAB.folder, "triton")

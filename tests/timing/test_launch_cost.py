@@ -4,7 +4,7 @@ import pytest
 
 from labs.kit.measure.records import shipped
 from labs.timing import LAB
-from labs.timing.charts import launch_microseconds
+from labs.timing.figures.charts import launch_microseconds
 
 RECORD = shipped(LAB.folder, "launch")
 

@@ -5,9 +5,9 @@ import re
 from functools import cache
 
 from labs.kit.errors import unknown
+from labs.kit.figures.chart import provenance
 from labs.kit.lab import Lab, find_lab
 from labs.kit.measure import records
-from labs.kit.measure.chart import provenance
 from tools.sync.errors import Location
 
 # In a chapter's source. Code and maths have braces of their own, so they are matched and skipped.

@@ -6,10 +6,10 @@ from pathlib import Path
 import nbformat
 from PIL import Image
 
+from labs.kit.figures.chart import Chart
 from labs.kit.files import read_text, write_whole
 from labs.kit.lab import all_labs, find_lab
 from labs.kit.measure import records
-from labs.kit.measure.chart import Chart
 from labs.triton_matmul.figures import charts
 from tools import checksums, own_notebooks
 from tools.project import ROOT, Repository, chapter, chapter_source

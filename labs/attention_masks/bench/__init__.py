@@ -2,24 +2,24 @@
 
 from argparse import Namespace
 
-from labs.attention_masks import flags, tables
-from labs.kit.measure.benchmarking import ATTENTION_CODE, Part, Run
+from labs.attention_masks.bench import flags, tables
+from labs.kit.measure.benchmarking import Part, Run
 
 
 def sweep_part(quick: bool, options: Namespace) -> Run:
-    from labs.attention_masks import sweep  # imports torch and Triton
+    from labs.attention_masks.bench import sweep  # imports torch and Triton
 
     return sweep.run(quick, options)
 
 
 def peers_part(quick: bool) -> Run:
-    from labs.attention_masks import tournament
+    from labs.attention_masks.bench import against_peers
 
-    return tournament.run(quick)
+    return against_peers.run(quick)
 
 
 def launch_part(quick: bool) -> Run:
-    from labs.attention_masks import launch_cost
+    from labs.attention_masks.bench import launch_cost
 
     return launch_cost.run(quick)
 
@@ -28,10 +28,9 @@ PARTS = {
     "sweep": Part(
         sweep_part,
         ("torch", "triton"),
-        ATTENTION_CODE,
         parser=flags.parser,
         report=tables.sweep_report,
     ),
-    "peers": Part(peers_part, ("torch", "triton"), ATTENTION_CODE, report=tables.peers_report),
-    "launch": Part(launch_part, ("torch", "triton"), ATTENTION_CODE, report=tables.launch_report),
+    "peers": Part(peers_part, ("torch", "triton"), report=tables.peers_report),
+    "launch": Part(launch_part, ("torch", "triton"), report=tables.launch_report),
 }

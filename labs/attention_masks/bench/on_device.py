@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from labs.attention_masks.tiles import WINDOW, sort_tiles
-from labs.kit.measure.attention import TRIAL_LENGTH, one_head, small_tile, try_on_gpu
+from labs.flash_attention.bench.contenders import TRIAL_LENGTH, one_head, small_tile, try_on_gpu
 
 
 def summary(answer: ModuleType, exercise: str) -> str:

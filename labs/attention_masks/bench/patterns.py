@@ -8,7 +8,7 @@ from torch import Tensor
 
 from labs import kernels
 from labs.attention_masks.tiles import WINDOW, benchmark_batch
-from labs.kit.measure.attention import Problem
+from labs.flash_attention.bench.contenders import Problem
 
 Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # of batch, head, query and key
 STRUCTURED = ("documents", "window", "padding")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING
 
-from labs.attention_masks.tables import Row, size_name, sweep_rows
+from labs.attention_masks.bench.tables import Row, size_name, sweep_rows
 from labs.attention_masks.tiles import PATTERNS
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance, shade
+from labs.kit.figures.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, panels, provenance, shade
 from labs.kit.measure.records import Record, by_clock
 
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ def overhead(runs: list[Record]) -> Chart:
 
 def speed(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
-        grid, legend = figure.subplots(2 * len(runs), 2, squeeze=False, sharey="row"), {}
+        grid = figure.subplots(2 * len(runs), 2, squeeze=False, sharey="row")
+        legend = {}
         places = itertools.product(runs, PASSES, (False, True))
         for axes, (record, name, causal) in zip(grid.ravel(), places, strict=True):
             dim = max(row["headdim"] for row in timed_rows(record))

@@ -16,8 +16,8 @@ from labs.attention_masks.figures.panels import (
     draw_states,
 )
 from labs.attention_masks.tiles import EMPTY, PARTIAL
-from labs.kit.measure.chart import BLUE, Chart, shade
-from labs.kit.measure.sketch import cell, label
+from labs.kit.figures.chart import BLUE, Chart, shade
+from labs.kit.figures.sketch import cell, label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

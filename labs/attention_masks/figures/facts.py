@@ -4,8 +4,8 @@ import itertools
 from statistics import geometric_mean
 
 from labs.attention_masks import LAB
+from labs.attention_masks.bench.tables import speed_ups
 from labs.attention_masks.figures.charts import PASSES, timed_rows
-from labs.attention_masks.tables import speed_ups
 from labs.kit.measure.records import CLOCKS, Record, by_clock, shipped
 from labs.kit.quantities import TIME, show
 
@@ -30,16 +30,19 @@ def milliseconds(
 
 def fitted_line(race: Record) -> tuple[float, float]:
     """Milliseconds for visiting no tile, and more for visiting all: from no mask and the window."""
-    whole, window = milliseconds(race, "ours, no mask"), milliseconds(race, "ours", "window")
+    whole = milliseconds(race, "ours, no mask")
+    window = milliseconds(race, "ours", "window")
     slope = (whole - window) / (1 - race.extras["visited"]["window"])
     return whole - slope, slope
 
 
 def _of_gains(race: Record) -> dict[str, str]:
-    whole, (fixed, slope) = milliseconds(race, "ours, no mask"), fitted_line(race)
+    whole = milliseconds(race, "ours, no mask")
+    (fixed, slope) = fitted_line(race)
     found = {"whole": f"{whole:.2f} ms", "fixed": f"{fixed:.2f} ms", "slope": f"{slope:.2f} ms"}
     for pattern, visited in race.extras["visited"].items():
-        name, taken = pattern.replace("-", "_"), milliseconds(race, "ours", pattern)
+        name = pattern.replace("-", "_")
+        taken = milliseconds(race, "ours", pattern)
         found |= {
             f"{name}_visited": f"{visited:.0%}",
             f"{name}_model": f"{whole * visited:.2f} ms",

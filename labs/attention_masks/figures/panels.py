@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labs.attention_masks.tiles import EMPTY, FULL, PARTIAL
-from labs.kit.measure.chart import BLUE, GREY, ORANGE, shade
-from labs.kit.measure.sketch import canvas, cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREY, ORANGE, shade
+from labs.kit.figures.sketch import canvas, cell, label, rectangle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

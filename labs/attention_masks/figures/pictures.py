@@ -20,9 +20,9 @@ from labs.attention_masks.observed import Masks, SortedTiles, Spans
 from labs.attention_masks.tiles import EMPTY
 from labs.kit.child.triton_observed import Trace
 from labs.kit.exercise import Case
+from labs.kit.figures.chart import BLUE, INK, ORANGE, Chart
+from labs.kit.figures.sketch import rectangle
 from labs.kit.judging.kernel_traces import accesses
-from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart
-from labs.kit.measure.sketch import rectangle
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

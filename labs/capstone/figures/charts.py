@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, INK, Chart, panels, provenance, shade, stacked
+from labs.kit.figures.chart import BLUE, INK, Chart, panels, provenance, shade, stacked
 from labs.kit.measure.records import Record
 
 if TYPE_CHECKING:

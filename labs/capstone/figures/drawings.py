@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from labs.capstone import planning, ranking
 from labs.capstone.figures import plan_scatter
 from labs.capstone.planning import Job, Plan
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     GREY,
@@ -16,7 +16,7 @@ from labs.kit.measure.chart import (
     shade,
     stacked,
 )
-from labs.kit.measure.sketch import canvas, cell, label, rectangle
+from labs.kit.figures.sketch import canvas, cell, label, rectangle
 from labs.kit.quantities import GIB
 from labs.roofline.chips import DATASHEETS
 

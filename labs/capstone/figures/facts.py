@@ -22,7 +22,8 @@ def _of_step(record: Record) -> dict[str, str]:
     seconds |= {f"compiled_{s.name}".lower(): s.median for s in record.select("compiled step")}
     profile = record.extras["profile"]
     seconds["products"] = profile["aten::mul"]
-    ours, sdpa = seconds["ours_8192"], record.one("step", name="SDPA", length=8192)
+    ours = seconds["ours_8192"]
+    sdpa = record.one("step", name="SDPA", length=8192)
     seconds |= {
         "busy": sum(profile.values()),
         "flex_extra": seconds["flexattention_8192"] - ours,

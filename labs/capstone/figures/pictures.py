@@ -7,7 +7,7 @@ from labs.capstone.figures import plan_scatter
 from labs.capstone.observed import PlanFields
 from labs.capstone.planning import Job, Plan
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     Chart,
 )
 

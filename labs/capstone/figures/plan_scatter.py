@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from labs.capstone import planning, ranking
 from labs.capstone.planning import Job, Plan
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     INK,

@@ -15,11 +15,11 @@ from labs.double_buffering.solutions import input_buffers, serial, slots
 from labs.kit.measure import methods
 from labs.kit.measure.backend import Function, MisleadingBenchmark
 from labs.kit.measure.benchmarking import Run, progress
-from labs.kit.measure.five_ways import in_turns, one_by_one
 from labs.kit.measure.jax_backend import JaxBackend, jitted_loop
 from labs.kit.measure.methods import MakeInputs
 from labs.kit.measure.records import Series
 from labs.kit.quantities import MIB
+from labs.timing.bench.five_ways import in_turns, one_by_one
 
 ROW_BYTES = 128 * 4
 SMALL = 16 * MIB

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     GREY,
@@ -17,9 +17,9 @@ from labs.kit.measure.chart import (
     provenance,
     shade,
 )
-from labs.kit.measure.five_ways import METHODS
 from labs.kit.measure.records import Record, Series
 from labs.kit.quantities import BYTES, KIB, figures, show
+from labs.timing.bench.five_ways import METHODS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from labs.double_buffering import cost
 from labs.double_buffering.cost import Pipeline
 from labs.double_buffering.figures.pictures import draw_timeline, row_count
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, logarithmic, shade
-from labs.kit.measure.sketch import arrow, canvas, cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, logarithmic, shade
+from labs.kit.figures.sketch import arrow, canvas, cell, label, rectangle
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

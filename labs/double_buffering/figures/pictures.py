@@ -10,8 +10,8 @@ from labs.double_buffering.cost import Span, Step
 from labs.double_buffering.exercises.shared import hazards
 from labs.kit.child.pallas_events import Trace, places
 from labs.kit.exercise import Case, Mistake
-from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
-from labs.kit.measure.sketch import label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
+from labs.kit.figures.sketch import label, rectangle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,6 +1,6 @@
 """Three lines of PyTorch, the chapter's kernel, the tuned one and SDPA, as the length grows."""
 
-from labs.kit.measure.benchmarking import ATTENTION_CODE, Part, Run
+from labs.kit.measure.benchmarking import Part, Run
 
 
 def triton_part(quick: bool) -> Run:
@@ -13,6 +13,6 @@ PARTS = {
     "triton": Part(
         triton_part,
         needs=("torch", "triton"),
-        timed_code=(*ATTENTION_CODE, "flash_attention/solutions/grouped_heads.py"),
+        timed_code=("flash_attention/solutions/grouped_heads.py",),
     )
 }

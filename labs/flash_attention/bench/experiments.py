@@ -6,8 +6,15 @@ import torch
 from torch import Tensor
 
 from labs import kernels
+from labs.flash_attention.bench.contenders import (
+    Attention,
+    Contender,
+    Problem,
+    check_and_time,
+    sdpa,
+    small_tile,
+)
 from labs.flash_attention.solutions import grouped_heads
-from labs.kit.measure.attention import Attention, Contender, Problem, race, sdpa, small_tile
 from labs.kit.measure.backend import backend_for
 from labs.kit.measure.benchmarking import Run, progress
 
@@ -45,19 +52,22 @@ def run(quick: bool) -> Run:
     tile = _tile(128, 128, 8) if hopper else small_tile()
     fused = {"tuned": Contender(kernels.attention), "SDPA": Contender(sdpa)}
     everyone = {"naive": Contender(naive), "plain": Contender(plain(tile))} | fused
-    result, rounds = Run(backend_for((torch.empty(0, device="cuda"),))), 10 if full else 3
+    result = Run(backend_for((torch.empty(0, device="cuda"),)))
+    rounds = 10 if full else 3
     lengths = [length for length in (512, 1024, 2048, 4096, 8192, 16384) if length <= tokens]
     for length in progress(lengths, "lengths"):
         problem = Problem(tokens // length, length, heads, kv_heads, dim=128)
-        for series in race("lengths", everyone, problem, rounds, 3, backward=False):
+        for series in check_and_time("lengths", everyone, problem, rounds, 3, backward=False):
             taken = _peak_bytes(everyone[series.name].attend, problem)
             result.series.append(replace(series, settings=series.settings | {"bytes": taken}))
         if length == 4096:
             for backward in (False, True):
-                result.series += race("fused", fused, problem, rounds, 3, backward, host_calls=20)
+                result.series += check_and_time(
+                    "fused", fused, problem, rounds, 3, backward, host_calls=20
+                )
         if length == 4096 and full:
             tiles = {"{}×{}".format(*each): Contender(plain(_tile(*each))) for each in HOPPER_TILES}
-            result.series += race("tiles", tiles, problem, rounds, 3, backward=False)
+            result.series += check_and_time("tiles", tiles, problem, rounds, 3, backward=False)
     result.extras["tile"] = tile
     return result
 
@@ -79,5 +89,5 @@ def _cpu_only(quick: bool) -> Run:
     lengths = [256, 512] if quick else [256, 512, 1024, 2048, 4096]
     for length in progress(lengths, "lengths"):
         problem = Problem(lengths[-1] // length, length, 2, 1, 128, "float32", device="cpu")
-        result.series += race("lengths", contenders, problem, 3, 1, backward=False)
+        result.series += check_and_time("lengths", contenders, problem, 3, 1, backward=False)
     return result

@@ -5,7 +5,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from labs.kit.measure.attention import one_head, small_tile, try_on_gpu
+from labs.flash_attention.bench.contenders import one_head, small_tile, try_on_gpu
 
 
 def summary(answer: ModuleType, exercise: str) -> str:

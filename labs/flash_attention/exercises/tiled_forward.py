@@ -8,9 +8,9 @@ from labs.flash_attention.exercises.shared.forward import judge_forward, traffic
 from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, far_from_zero
 from labs.flash_attention.exercises.shared.timings import ASKED_LENGTH, time_ratio
 from labs.flash_attention.figures import pictures
+from labs.flash_attention.operations import operations
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
 from labs.kit.judging.kernel_traces import recount
-from labs.kit.measure.operations import operations
 from labs.kit.quantities import RATIO, TIME, show
 from labs.kit.questions import Draw, Empirical
 

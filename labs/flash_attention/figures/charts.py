@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import (
+from labs.flash_attention.operations import teraflops
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     GREY,
@@ -15,7 +16,6 @@ from labs.kit.measure.chart import (
     provenance,
     shade,
 )
-from labs.kit.measure.operations import teraflops
 from labs.kit.measure.records import Record
 
 if TYPE_CHECKING:
@@ -69,10 +69,8 @@ def memory(runs: list[Record]) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, record in panels(figure, gpus):
             for name in ("naive", "plain"):
-                found, (label, style, colour) = (
-                    record.select("lengths", name=name),
-                    CONTENDERS[name],
-                )
+                found = record.select("lengths", name=name)
+                (label, style, colour) = CONTENDERS[name]
                 lengths = [each.settings["length"] for each in found]
                 sizes = [each.settings["bytes"] / 2**30 for each in found]
                 axes.plot(lengths, sizes, style, color=colour, label=label)
@@ -99,7 +97,8 @@ def blocks(runs: list[Record]) -> Chart:
             plain = record.select("tiles")
             tuned = record.one("lengths", name="tuned", length=4096, backward=False)
             for found, colour in ((plain, GREEN), ([tuned], BLUE)):
-                names, speeds = [each.name for each in found], list(map(teraflops, found))
+                names = [each.name for each in found]
+                speeds = list(map(teraflops, found))
                 axes.bar_label(
                     axes.barh(names, speeds, 0.65, **shade(colour)), fmt="%.0f", padding=4
                 )

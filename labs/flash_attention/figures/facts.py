@@ -1,7 +1,7 @@
 """Every measured number in the FlashAttention chapter's prose, from the book's record."""
 
 from labs.flash_attention import LAB, costs
-from labs.kit.measure.operations import operations
+from labs.flash_attention.operations import operations
 from labs.kit.measure.records import Series, by_clock, shipped
 from labs.kit.quantities import BYTES, TIME, show
 
@@ -16,7 +16,9 @@ def facts() -> dict[str, str]:
         tuned, sdpa = record.select(by_clock("fused", clock), backward=backward)
         return f"{sdpa.median / tuned.median:.2f}×"
 
-    naive, plain, tuned = at("naive"), at("plain"), at("tuned")
+    naive = at("naive")
+    plain = at("plain")
+    tuned = at("tuned")
     best = min(record.select("tiles"), key=lambda each: each.median)
     gains = [
         at("naive", each.settings["length"]).median / each.median

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from labs.flash_attention.figures.drawings import named_block
 from labs.kit.child.triton_observed import Trace
 from labs.kit.exercise import Case
+from labs.kit.figures.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
+from labs.kit.figures.sketch import Box, canvas
 from labs.kit.judging.kernel_traces import accesses, elements
-from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
-from labs.kit.measure.sketch import Box, canvas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

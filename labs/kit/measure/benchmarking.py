@@ -21,16 +21,9 @@ from labs.kit.lab import PACKAGE_FOLDER, Lab, is_installed
 from labs.kit.measure.backend import Backend
 from labs.kit.measure.records import Record, Series
 from labs.kit.measure.timed_code import hashes
-from labs.kit.storage.workfolder import now
+from labs.kit.storage.events import now
 
 T = TypeVar("T")
-# What a call to a tuned kernel runs, as patterns for `Part.timed_code`.
-_LAUNCH_CODE = tuple(
-    f"kernels/{name}.py"
-    for name in ("arguments", "driver", "launching", "torch_internals", "triton_internals")
-)
-ATTENTION_CODE = (*_LAUNCH_CODE, "kernels/flash/**/*.py")
-MATMUL_CODE = (*_LAUNCH_CODE, "kernels/gemm/*.py")
 
 
 @dataclass
@@ -45,11 +38,11 @@ class Run:
 
 @dataclass(frozen=True)
 class Part:
-    """An entry in `PARTS` of a lab's bench.py. `run` takes `quick`, and imports the framework."""
+    """An entry in a lab's `bench.PARTS`. `run` takes `quick`, and imports the framework."""
 
     run: Callable[..., Run]
     needs: tuple[str, ...]
-    timed_code: tuple[str, ...]  # patterns under labs/, for timed files that `run` does not import
+    timed_code: tuple[str, ...] = ()  # patterns under labs/, for files that `run` does not import
     book_platform: str = "gpu"  # where the book's own record is taken
     # A part with a parser takes flags, which `run` gets after `quick`, as the parser returns them.
     parser: Callable[[], ArgumentParser] | None = None
@@ -86,7 +79,8 @@ def _parts_taking(lab: Lab, flags: Sequence[str]) -> dict[str, Part]:
 
 def run_benchmark(lab: Lab, out: Path, quick: bool, flags: Sequence[str] = ()) -> Iterator[Path]:
     """Yields each record as it is saved. A part whose framework is missing is left out."""
-    parts, skipped = _parts_taking(lab, flags), []
+    parts = _parts_taking(lab, flags)
+    skipped = []
     out.mkdir(parents=True, exist_ok=True)
     for name, part in parts.items():
         if missing := [package for package in part.needs if not is_installed(package)]:

@@ -80,7 +80,7 @@ def start_together(device: torch.device) -> float:
     return clock(device)
 
 
-def race(
+def time_on_ranks(
     contenders: Mapping[str, Callable[[], Any]], device: torch.device, rounds: int, calls: int = 1
 ) -> dict[str, Samples]:
     """Alternating rounds. A round is as slow as its slowest rank."""

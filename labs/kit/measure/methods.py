@@ -20,7 +20,8 @@ from labs.kit.measure.records import Series
 MakeInputs = Callable[[], Inputs]
 Clock = Literal["host", "device", "back to back"]
 WARM_UP_CALLS = 3
-SHORT_LOOP, LONG_LOOP = 16, 32
+SHORT_LOOP = 16
+LONG_LOOP = 32
 MAX_POOL = 4096
 
 

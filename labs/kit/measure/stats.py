@@ -12,7 +12,8 @@ def ends_to_drop(count: int) -> int | None:
     Each sample falls below the true median like a fair coin falls heads. The interval misses
     only if all but the dropped ones fall on one side. None: there are too few samples.
     """
-    dropped, ways = None, 0
+    dropped = None
+    ways = 0
     for heads in range(count // 2):
         ways += math.comb(count, heads)
         if 40 * ways > 2**count:  # more than 2.5% on this side

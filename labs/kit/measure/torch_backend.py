@@ -26,12 +26,14 @@ class TorchBackend:
         self.versions = {"cuda": torch.version.cuda} if torch.version.cuda else {}
         if device.type == "cuda":
             properties = torch.cuda.get_device_properties(device)
-            self.device_name, self.platform = properties.name, "gpu"
+            self.device_name = properties.name
+            self.platform = "gpu"
             self.cache_bytes = properties.L2_cache_size
             self.device_clock_how = EVENTS
             self.loop_how = "a CUDA graph"
         elif device.type == "cpu":
-            self.device_name, self.platform = cpu_name(), "cpu"
+            self.device_name = cpu_name()
+            self.platform = "cpu"
             self.cache_bytes = cpu_cache_bytes()
             self.device_clock_how = "the host clock, a CPU having no other, after a cache flush"
             self.loop_how = "a Python loop, a CPU having no graphs"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart, panels, provenance, stacked
+from labs.kit.figures.chart import BLUE, INK, ORANGE, Chart, panels, provenance, stacked
 from labs.kit.measure.records import Record, Series
 from labs.kit.quantities import MIB
 from labs.memory import architecture, footprint

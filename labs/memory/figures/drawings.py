@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade, stacked
+from labs.kit.figures.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade, stacked
 from labs.kit.quantities import GIB
 from labs.memory import footprint
 from labs.memory.architecture import Architecture

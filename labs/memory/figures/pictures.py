@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from labs.kit.child.formula import Returned
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, ORANGE, Chart, shade
+from labs.kit.figures.chart import BLUE, ORANGE, Chart, shade
 from labs.memory.allocator import bytes_in_use
 from labs.memory.observed import BackwardPass
 

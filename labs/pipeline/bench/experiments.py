@@ -8,7 +8,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from labs.kit.measure.cluster import clock, gathered, race, require_close, start_together, tell
+from labs.kit.measure.cluster import (
+    clock,
+    gathered,
+    require_close,
+    start_together,
+    tell,
+    time_on_ranks,
+)
 from labs.kit.measure.records import Series
 from labs.pipeline import schedules
 from labs.pipeline.actions import Schedule, count_chunks
@@ -91,7 +98,7 @@ def run(quick: bool, device: torch.device) -> Iterator[Series]:
     rounds = 3 if quick else 9
     tell("Timing the four schedules")
     steps = {name: checked(name, 2 * ranks) for name in schedules.TITLES}
-    for name, times in race(steps, device, rounds).items():
+    for name, times in time_on_ranks(steps, device, rounds).items():
         typical = times.seconds.index(times.median) - rounds  # the run of median length
         spans = [[round(at, 6) for at in span] for span in steps[name].timelines[typical]]
         yield times.series(
@@ -101,7 +108,7 @@ def run(quick: bool, device: torch.device) -> Iterator[Series]:
     tell("Timing more and more microbatches")
     counts = [1, 4, 16] if quick else [1, 2, 4, 8, 16, 32, 64, 128]
     steps = {str(count): checked("1f1b", count) for count in counts}
-    for name, times in race(steps, device, 3 if quick else 5).items():
+    for name, times in time_on_ranks(steps, device, 3 if quick else 5).items():
         work = sorted(sum(end - start for start, end in run) for run in steps[name].timelines[2:])
         busy = round(sum(gathered(work[len(work) // 2])) / ranks, 6)
         yield times.series("microbatches", "1f1b", microbatches=int(name), busy=busy, **about)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statistics import mean
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREY,
     ORANGE,

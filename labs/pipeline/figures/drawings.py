@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from labs.kit.measure.chart import Chart
+from labs.kit.figures.chart import Chart
 from labs.pipeline import schedules
 from labs.pipeline.figures import gantt
 from labs.pipeline.simulation import simulate

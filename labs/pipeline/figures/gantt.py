@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.measure.chart import BLUE, GREEN, ORANGE, Chart, shade
-from labs.kit.measure.sketch import cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, ORANGE, Chart, shade
+from labs.kit.figures.sketch import cell, label, rectangle
 from labs.pipeline.simulation import Timeline, idle_share, total_time
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREY, Chart, shade
-from labs.kit.measure.sketch import cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREY, Chart, shade
+from labs.kit.figures.sketch import cell, label, rectangle
 from labs.pipeline.figures import gantt
 from labs.pipeline.observed import Cut, ScheduleRun, schedule_of
 from labs.pipeline.simulation import simulate

@@ -8,7 +8,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from labs.kit.machine import cores
-from labs.kit.measure.cluster import gathered, race, require_close, tell
+from labs.kit.measure.cluster import gathered, require_close, tell, time_on_ranks
 from labs.kit.measure.records import Series
 from labs.kit.quantities import MIB
 from labs.ring_allreduce.solutions import all_reduce, doubling, overlap, sharded
@@ -69,7 +69,9 @@ def _all_reduces(device: torch.device, rounds: int, largest: int) -> Iterator[Se
             require_close(name, got, want)
         x.zero_()  # summed again and again, anything else would overflow
         calls = 5 if size <= MIB else 1
-        times = race({name: partial(way, x) for name, way in ways.items()}, device, rounds, calls)
+        times = time_on_ranks(
+            {name: partial(way, x) for name, way in ways.items()}, device, rounds, calls
+        )
         yield from (each.series("all_reduce", name, bytes=size) for name, each in times.items())
 
 
@@ -141,8 +143,8 @@ def _training(
         require_close("overlapped", _overlapped(layers, x), want)
         require_close("FSDP", _fsdp(layers, x), want.chunk(ranks)[dist.get_rank()])
         timed = {name: partial(step, layers, x) for name, step in (steps | {"FSDP": _fsdp}).items()}
-        for name, times in race(timed, device, rounds).items():
+        for name, times in time_on_ranks(timed, device, rounds).items():
             yield times.series("training", name, tokens=tokens, **about)
     all_reduces = {"all-reduces alone": partial(_average, layers)}
-    for name, times in race(all_reduces, device, rounds).items():
+    for name, times in time_on_ranks(all_reduces, device, rounds).items():
         yield times.series("training", name, **about)

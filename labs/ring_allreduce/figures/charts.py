@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, logarithmic, panels, provenance
+from labs.kit.figures.chart import BLUE, GREEN, GREY, ORANGE, Chart, logarithmic, panels, provenance
 from labs.kit.measure.records import Record
 from labs.kit.quantities import BYTES, show
 from labs.ring_allreduce.bench.tables import fitted_link

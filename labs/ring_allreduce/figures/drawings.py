@@ -9,8 +9,8 @@ import numpy as np
 from labs.kit import checking
 from labs.kit.errors import UsageError
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREEN, ORANGE, Chart, shade
-from labs.kit.measure.sketch import cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, ORANGE, Chart, shade
+from labs.kit.figures.sketch import cell, label, rectangle
 from labs.ring_allreduce import LAB, training
 from labs.ring_allreduce.exercises.shared import chunked_cases
 from labs.ring_allreduce.figures import grids

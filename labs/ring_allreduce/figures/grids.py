@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from labs.kit.child.rank_events import Ranks
+from labs.kit.figures.chart import BLUE, GREY, ORANGE, Chart, shade
+from labs.kit.figures.sketch import arrow, canvas, cell, label, rectangle
 from labs.kit.judging.rank_checks import events
-from labs.kit.measure.chart import BLUE, GREY, ORANGE, Chart, shade
-from labs.kit.measure.sketch import arrow, canvas, cell, label, rectangle
 from labs.ring_allreduce.contributions import letter, times_added
 from labs.ring_allreduce.observed import Array, Send
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Case
+from labs.kit.figures.chart import BLUE, INK, ORANGE, Chart
+from labs.kit.figures.sketch import arrow
 from labs.kit.judging.rank_checks import events
-from labs.kit.measure.chart import BLUE, INK, ORANGE, Chart
-from labs.kit.measure.sketch import arrow
 from labs.ring_allreduce.figures import grids
 from labs.ring_allreduce.observed import Array
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, logarithmic, panels, provenance
+from labs.kit.figures.chart import BLUE, GREY, INK, ORANGE, Chart, logarithmic, panels, provenance
 from labs.kit.measure.records import Record, Series
 from labs.kit.quantities import BYTES, show
 from labs.roofline import costs

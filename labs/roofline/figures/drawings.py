@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.measure.chart import BLUE, GREEN, INK, ORANGE, Chart, logarithmic, shade
-from labs.kit.measure.sketch import Box, arrow, canvas, cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, INK, ORANGE, Chart, logarithmic, shade
+from labs.kit.figures.sketch import Box, arrow, canvas, cell, label, rectangle
 from labs.roofline.chips import DATASHEETS
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREY, ORANGE, Chart
-from labs.kit.measure.sketch import cell
+from labs.kit.figures.chart import BLUE, GREY, ORANGE, Chart
+from labs.kit.figures.sketch import cell
 from labs.roofline.figures.drawings import labelled_box
 from labs.roofline.observed import SgdStep
 

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from labs.kit.measure.cluster import race, require_close, tell
+from labs.kit.measure.cluster import require_close, tell, time_on_ranks
 from labs.kit.measure.records import Series
 from labs.tensor_parallel.solutions import backward
 
@@ -66,5 +66,5 @@ def run(quick: bool, device: torch.device) -> Iterator[Series]:
             "a shard alone": partial(_both_passes, _plain, *own),
             "all-reduces alone": partial(_two_all_reduces, torch.zeros_like(x)),
         }
-        for name, times in race(contenders, device, 2 if quick else 7).items():
+        for name, times in time_on_ranks(contenders, device, 2 if quick else 7).items():
             yield times.series("mlp", name, hidden=hidden, width=WIDTH, tokens=tokens)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREY, ORANGE, Chart, logarithmic, panels, provenance
+from labs.kit.figures.chart import BLUE, GREY, ORANGE, Chart, logarithmic, panels, provenance
 from labs.kit.measure.records import Record
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.measure.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
-from labs.kit.measure.sketch import arrow, canvas, cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
+from labs.kit.figures.sketch import arrow, canvas, cell, label, rectangle
 from labs.tensor_parallel import costs
 
 if TYPE_CHECKING:

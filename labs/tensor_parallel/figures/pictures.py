@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREY, Chart, shade
-from labs.kit.measure.sketch import canvas, cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREY, Chart, shade
+from labs.kit.figures.sketch import canvas, cell, label, rectangle
 from labs.tensor_parallel.exercises.shared import column_indices
 from labs.tensor_parallel.observed import Split
 

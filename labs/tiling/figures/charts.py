@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     GREY,

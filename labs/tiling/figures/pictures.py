@@ -10,8 +10,8 @@ import numpy as np
 
 from labs.kit.child.cuda.report import Report, Site
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
-from labs.kit.measure.sketch import cell, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
+from labs.kit.figures.sketch import cell, label, rectangle
 from labs.tiling import totals
 from labs.tiling.exercises.shared.outputs import never_stored
 from labs.tiling.exercises.shared.products import wrong_in_product

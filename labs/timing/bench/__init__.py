@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from labs.kit.measure import five_ways, methods
+from labs.kit.measure import methods
 from labs.kit.measure.backend import Backend, Function, backend_for
-from labs.kit.measure.benchmarking import MATMUL_CODE, Part, Run, progress
+from labs.kit.measure.benchmarking import Part, Run, progress
 from labs.kit.measure.methods import MakeInputs, Samples
 from labs.kit.measure.records import Series
+from labs.kit.quantities import KIB, MIB
+from labs.timing.bench import five_ways
 
-KIB, MIB = 2**10, 2**20
 ROW_BYTES = 128 * 4
 FULL_REPEATS = 100
 CONTROL_RACES = 20  # of a kernel against itself: about one should find a winner
@@ -31,7 +32,8 @@ def _repeats(backend: Backend, quick: bool) -> int:
 def _five_ways(
     contenders: dict[str, Function], maker: Callable[[int], MakeInputs], run: Run, quick: bool
 ) -> Iterator[Series]:
-    repeats, sizes = _repeats(run.backend, quick), _sizes(run.backend, quick)
+    repeats = _repeats(run.backend, quick)
+    sizes = _sizes(run.backend, quick)
     rounds, calls = five_ways.rounds_and_calls(repeats)
     for nbytes in sizes:
         (x,) = maker(nbytes)()
@@ -66,7 +68,7 @@ def _stopwatch(backend: Backend, call: Callable[[], Any], calls: int, wait: bool
 def torch_part(quick: bool) -> Run:
     import torch
 
-    from labs.timing.comparison import one_kernel, two_kernels
+    from labs.timing.bench.comparison import one_kernel, two_kernels
 
     on_gpu = torch.cuda.is_available()
     device = "cuda" if on_gpu else "cpu"
@@ -128,7 +130,7 @@ def _trace(call: Callable[[], Any]) -> list[dict[str, Any]]:
 def jax_part(quick: bool) -> Run:
     import jax
 
-    from labs.timing.jax_comparison import one_kernel, two_kernels
+    from labs.timing.bench.jax_comparison import one_kernel, two_kernels
 
     rng = np.random.default_rng(0)
 
@@ -145,13 +147,13 @@ def jax_part(quick: bool) -> Run:
 
 
 def launch_part(quick: bool) -> Run:
-    from labs.timing import launch_cost  # imports torch and Triton
+    from labs.timing.bench import launch_cost  # imports torch and Triton
 
     return launch_cost.run(quick)
 
 
 PARTS = {
-    "torch": Part(torch_part, needs=("torch",), timed_code=("timing/comparison.py",)),
-    "jax": Part(jax_part, needs=("jax",), timed_code=("timing/jax_comparison.py",)),
-    "launch": Part(launch_part, needs=("torch", "triton"), timed_code=MATMUL_CODE),
+    "torch": Part(torch_part, needs=("torch",), timed_code=("timing/bench/comparison.py",)),
+    "jax": Part(jax_part, needs=("jax",), timed_code=("timing/bench/jax_comparison.py",)),
+    "launch": Part(launch_part, needs=("torch", "triton")),
 }

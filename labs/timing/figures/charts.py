@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import (
+from labs.kit.figures.chart import (
     BLUE,
     GREEN,
     GREY,
@@ -16,14 +16,12 @@ from labs.kit.measure.chart import (
     provenance,
     shade,
 )
-from labs.kit.measure.five_ways import METHODS
 from labs.kit.measure.records import Record, by_clock
-from labs.kit.quantities import BYTES, figures, show
+from labs.kit.quantities import BYTES, MIB, figures, show
+from labs.timing.bench.five_ways import METHODS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MIB = 2**20
 
 
 def microseconds(record: Record, method: str, name: str, nbytes: int = 16 * MIB) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, shade
+from labs.kit.figures.chart import BLUE, GREY, INK, ORANGE, Chart, shade
 from labs.timing.simulator import SimulatedGPU, Span
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ def draw_timeline(axes: Axes, timeline: list[Span], start: float, end: float) ->
     """Two lanes of boxes, with a triangle at each reading of a clock."""
     margin = 0.02 * (end - start)
     for span in timeline:
-        left, right, y = max(span["start"], start), min(span["end"], end), _LANES[span["lane"]]
+        left = max(span["start"], start)
+        right = min(span["end"], end)
+        y = _LANES[span["lane"]]
         if span["what"] in ("clock", "event") and left <= right:
             marker, offset = ("v", 0.42) if span["what"] == "clock" else ("^", -0.42)
             axes.plot(left - start, y + offset, marker, color=INK)
@@ -70,7 +72,8 @@ def queue() -> Chart:
 
 
 def starved() -> Chart:
-    loop, graph = _launches(8, 2), _launches(0, 2)
+    loop = _launches(8, 2)
+    graph = _launches(0, 2)
     graph.replay([2.0] * 8, first_time=False)
     for gpu in (loop, graph):
         gpu.synchronize()

@@ -2,13 +2,12 @@
 
 import statistics
 
-from labs.kit.measure.five_ways import METHODS
 from labs.kit.measure.records import CLOCKS, shipped
 from labs.kit.measure.stats import compare
-from labs.kit.quantities import TIME, figures, show
+from labs.kit.quantities import MIB, TIME, figures, show
 from labs.timing import LAB
+from labs.timing.bench.five_ways import METHODS
 from labs.timing.figures.charts import (
-    MIB,
     launch_microseconds,
     microseconds,
     ratio,
@@ -18,11 +17,14 @@ from labs.timing.figures.charts import (
 
 
 def facts() -> dict[str, str]:
-    torch, jax = shipped(LAB.folder, "torch"), shipped(LAB.folder, "jax")
-    calls, no_wait = torch.one("matmul", name="first calls"), torch.one("matmul", name="no wait")
+    torch = shipped(LAB.folder, "torch")
+    jax = shipped(LAB.folder, "jax")
+    calls = torch.one("matmul", name="first calls")
+    no_wait = torch.one("matmul", name="no wait")
     early = statistics.median(calls.seconds[2:12])
     late = statistics.median(calls.seconds[-len(calls.seconds) // 2 :])
-    noise, rows = torch.one("noise").seconds, trace_spans(torch)
+    noise = torch.one("noise").seconds
+    rows = trace_spans(torch)
     twins = zip(
         torch.select("control", name="B"), torch.select("control", name="B again"), strict=True
     )

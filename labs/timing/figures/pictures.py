@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.kit.exercise import Case
-from labs.kit.measure.chart import BLUE, GREEN, INK, ORANGE, Chart, shade
+from labs.kit.figures.chart import BLUE, GREEN, INK, ORANGE, Chart, shade
 from labs.kit.measure.stats import median_interval
 from labs.timing.figures.drawings import draw_timeline
 from labs.timing.observed import Rounds, Simulation, Verdict, WarmUpRun, spans

@@ -1,6 +1,6 @@
 """The chapter's kernels and `labs.kernels.matmul`, each beside cuBLAS in alternating rounds."""
 
-from labs.kit.measure.benchmarking import MATMUL_CODE, Part, Run
+from labs.kit.measure.benchmarking import Part, Run
 
 
 def triton_part(quick: bool) -> Run:
@@ -13,6 +13,6 @@ PARTS = {
     "triton": Part(
         triton_part,
         needs=("torch", "triton"),
-        timed_code=(*MATMUL_CODE, "triton_matmul/solutions/*.py"),
+        timed_code=("triton_matmul/solutions/*.py",),
     )
 }

@@ -56,7 +56,7 @@ def run(quick: bool) -> Run:
         return _cpu_only()
     generation = torch.cuda.get_device_capability()[0]
     hopper = generation == 9
-    race = partial(_race, rounds=6 if quick else 20 if hopper else 10)
+    check_and_time = partial(_check_and_time, rounds=6 if quick else 20 if hopper else 10)
     dtype = torch.bfloat16 if generation >= 8 else torch.float16
     cube: Shape = (4096,) * 3 if hopper else (2048,) * 3
     tiles = HOPPER_TILES if hopper else SMALL_TILES
@@ -65,29 +65,29 @@ def run(quick: bool) -> Run:
     tuned: dict[str, Function] = {"cuBLAS": library, "ours": kernels.matmul}
     shapes = [cube] if quick else HOPPER_SHAPES if hopper else SMALL_SHAPES
     for shape in progress(shapes, "shapes"):
-        result.series += race("shapes", tuned, shape, dtype, by_host=True)
-    result.series += race("shapes", tuned, cube, dtype, transposed=True, by_host=True)
+        result.series += check_and_time("shapes", tuned, shape, dtype, by_host=True)
+    result.series += check_and_time("shapes", tuned, cube, dtype, transposed=True, by_host=True)
     fused = {
         "torch": library,
         "cuBLASLt": _library_epilogue,
         "ours": lambda a, b, bias: kernels.matmul(a, b, bias=bias, activation="gelu"),
     }
-    result.series += race("fused", fused, cube, dtype, with_bias=True, by_host=True)
+    result.series += check_and_time("fused", fused, cube, dtype, with_bias=True, by_host=True)
 
     # Each rung races cuBLAS alone. In one long round, a kernel that leaves the chip cool would
     # flatter whichever came next.
     for shape in [cube, (8192, 8192, 8192)] if hopper and not quick else [cube]:
         for rung, fn in progress(list(_ladder(tiles[-1]).items()), "ladder"):
             pair = {"cuBLAS": library, "ours": fn}
-            result.series += race("ladder", pair, shape, torch.float16, rung=rung)
+            result.series += check_and_time("ladder", pair, shape, torch.float16, rung=rung)
     by_tile = {str(tile): _solution("ragged_edges", tile) for tile in tiles}
-    result.series += race("tiles", {"cuBLAS": library} | by_tile, cube, torch.float16)
+    result.series += check_and_time("tiles", {"cuBLAS": library} | by_tile, cube, torch.float16)
     if hopper and not quick:
         by_stages = {
             str(count): _solution("ragged_edges", Tile(128, 256, 64, warps=8, stages=count))
             for count in (1, 2, 3, 4)
         }
-        result.series += race("stages", by_stages, cube, torch.float16)
+        result.series += check_and_time("stages", by_stages, cube, torch.float16)
     copy = methods.device_clock(torch.clone, lambda: (torch.rand(2**27, device="cuda"),), 20)
     result.series.append(copy.series("copy", "clone", bytes_moved=2 * 4 * 2**27))
     return result
@@ -113,7 +113,7 @@ def _ladder(large: Tile) -> dict[str, Function]:
     }
 
 
-def _race(
+def _check_and_time(
     experiment: str,
     contenders: dict[str, Function],
     shape: Shape,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.measure.chart import BLUE, GREY, INK, ORANGE, Chart, panels, provenance, shade
+from labs.kit.figures.chart import BLUE, GREY, INK, ORANGE, Chart, panels, provenance, shade
 from labs.kit.measure.records import Record, Series, by_clock
 from labs.kit.measure.stats import Comparison, compare
 from labs.triton_matmul.tiles import Tile

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labs.kit.measure.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
-from labs.kit.measure.sketch import canvas, label, rectangle
+from labs.kit.figures.chart import BLUE, GREEN, GREY, INK, ORANGE, Chart, shade
+from labs.kit.figures.sketch import canvas, label, rectangle
 from labs.triton_matmul.tiles import launch_order
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from labs.kit.child.triton_observed import Trace
 from labs.kit.exercise import Case
+from labs.kit.figures.chart import GREY, Chart, shade
+from labs.kit.figures.sketch import label, rectangle
 from labs.kit.judging.kernel_traces import programs
-from labs.kit.measure.chart import GREY, Chart, shade
-from labs.kit.measure.sketch import label, rectangle
 from labs.triton_matmul.exercises.shared.inputs import sizes
 from labs.triton_matmul.exercises.shared.traces import program_number
 from labs.triton_matmul.figures.drawings import COLOURS, three_matrices

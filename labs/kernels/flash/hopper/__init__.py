@@ -9,7 +9,7 @@ rings.py     the shared memory between loader and workers
 loader.py    the loader, which is the same for all three kernels
 scrubbing.py its second try, if padding holds a NaN
 worker.py    what all workers do alike
-baton.py     turns at the tensor cores, for the kernel that needs to be told
+ping_pong.py turns at the tensor cores, for the kernel that needs to be told
 forward.py   backward.py   the kernels
 launch.py    tile sizes and tensor descriptors
 dialect.py   the imports from Gluon

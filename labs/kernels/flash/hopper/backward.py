@@ -1,6 +1,6 @@
 """The backward pass on Hopper: the portable pass's two kernels, fed by a loader."""
 
-from labs.kernels.flash.hopper import baton, rings, worker
+from labs.kernels.flash.hopper import ping_pong, rings, worker
 from labs.kernels.flash.hopper.dialect import fence, gl, jit, mma_wait
 from labs.kernels.flash.hopper.loader import Sources, load_jobs
 from labs.kernels.flash.hopper.rings import LOWER, ROWS, UPPER
@@ -170,12 +170,12 @@ def key_kernel(
 def sum_over_queries(feed, d_k, d_v, spoiled, scale, WORKER: gl.constexpr, STEP: gl.constexpr):
     """Two sets of sums leave no registers for starting the next step early.
 
-    So the overlap must come from the other worker, and a baton holds it half a step behind.
+    So the overlap must come from the other worker, which ping-pong holds half a step behind.
     """
     DIM: gl.constexpr = d_k.block_shape[3]
     COLUMNS: gl.constexpr = gl.SliceLayout(0, sums_layout(STEP))
     band_turn, turn = 0, 0
-    baton.begin(WORKER)
+    ping_pong.begin(WORKER)
     batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
     while steps >= 0:
         k_rows = worker.held(feed, band_turn, 0, WORKER)
@@ -183,13 +183,13 @@ def sum_over_queries(feed, d_k, d_v, spoiled, scale, WORKER: gl.constexpr, STEP:
         k_sums = gl.zeros([ROWS, DIM], gl.float32, sums_layout(DIM))
         v_sums = gl.zeros([ROWS, DIM], gl.float32, sums_layout(DIM))
         for _step in range(steps):
-            baton.take(WORKER)
+            ping_pong.take(WORKER)
             started = _start_both(k_rows, v_rows, feed, turn)
             slot = rings.slot_of(feed.first, turn)
             lse = feed.columns.index(2 * slot).load(COLUMNS)[None, :]
             scores = worker.hide(mma_wait(1, [started[0]]), feed, turn, WORKER)
             d_weights = mma_wait(0, [started[1]])
-            baton.give(WORKER)
+            ping_pong.give(WORKER)
             weights = gl.exp2(scores * scale - lse)
             delta = feed.columns.index(2 * slot + 1).load(COLUMNS)[None, :]
             k_operand = worker.as_operand(weights * (d_weights - delta), feed.first)
@@ -208,4 +208,4 @@ def sum_over_queries(feed, d_k, d_v, spoiled, scale, WORKER: gl.constexpr, STEP:
         worker.finish_job(feed, band_turn)
         band_turn += 1
         batch, head, top, steps = worker.take_job(feed, band_turn, WORKER)
-    baton.end(WORKER)
+    ping_pong.end(WORKER)

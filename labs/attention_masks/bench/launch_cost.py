@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from labs import kernels
-from labs.attention_masks import peers
-from labs.attention_masks.patterns import Pattern
-from labs.kit.measure.attention import Attention, Contender, Problem, checked_errors
+from labs.attention_masks.bench import peers
+from labs.attention_masks.bench.patterns import Pattern
+from labs.attention_masks.bench.turns import Turn, in_turns
+from labs.flash_attention.bench.contenders import Attention, Contender, Problem, checked_errors
 from labs.kit.measure.backend import Function, Inputs, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.clocks import by_both_clocks
 from labs.kit.measure.records import Series
-from labs.kit.measure.turns import Turn, in_turns
 
 PROBLEMS = [
     Problem(1, 256, 9, 3, 64, "bfloat16"),
@@ -56,7 +56,7 @@ def _row(problem: Problem, rounds: int, turn: Turn) -> tuple[list[Series], dict[
             failed[f"{name} at length {problem.length}"] = refusal
             del contenders[name]
     with turn():
-        return list(_race(contenders, problem, rounds)), failed
+        return list(_check_and_time(contenders, problem, rounds)), failed
 
 
 def _contenders(problem: Problem) -> dict[str, Contender]:
@@ -73,7 +73,9 @@ def _contenders(problem: Problem) -> dict[str, Contender]:
     return {name: Contender(attend, seen) for name, attend in entries.items()}
 
 
-def _race(contenders: dict[str, Contender], problem: Problem, rounds: int) -> Iterator[Series]:
+def _check_and_time(
+    contenders: dict[str, Contender], problem: Problem, rounds: int
+) -> Iterator[Series]:
     def with_gradient() -> Inputs:
         return *(each.requires_grad_() for each in problem.inputs()), problem.normal(problem.heads)
 

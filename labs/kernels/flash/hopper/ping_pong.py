@@ -1,4 +1,4 @@
-"""A baton that the two workers pass to and fro, so that they cannot fall into step.
+"""Ping-pong scheduling: the two workers take turns, so that they cannot fall into step.
 
 In step, both want the tensor cores at once, and then both leave them idle. Each worker waits at a
 barrier of its own, which opens when the other arrives there. Both must take equally many turns.

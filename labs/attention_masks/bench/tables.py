@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from labs.flash_attention.operations import teraflops
 from labs.kit.files import write_whole
-from labs.kit.measure.operations import teraflops
 from labs.kit.measure.records import CLOCKS, Record, by_clock
 
 Row = dict[str, Any]
@@ -63,7 +63,8 @@ def sweep_rows(record: Record) -> list[Row]:
 
 
 def sweep_report(record: Record, path: Path) -> str:
-    rows, absent = sweep_rows(record), record.extras["flash_attn_absent"]
+    rows = sweep_rows(record)
+    absent = record.extras["flash_attn_absent"]
     columns = {k: v for k, v in SWEEP_COLUMNS.items() if not (absent and "flash" in k)}
     first = rows[0]
     lines = [
@@ -112,7 +113,8 @@ def peers_report(record: Record, path: Path) -> str:
         for clock in CLOCKS
         for each in record.select(by_clock("peers", clock))
     ]
-    patterns, first = list(record.extras["visited"]), record.series[0].settings
+    patterns = list(record.extras["visited"])
+    first = record.series[0].settings
     groups: dict[str, dict[str, Row]] = {}
     for row in rows:
         title = f"{row['pass'].capitalize()}, dim {row['headdim']}, {row['clock']}"
@@ -176,7 +178,8 @@ def _aligned(rows: list[list[str]]) -> list[str]:
 
 
 def _write_tsv(rows: list[Row], record_path: Path) -> str:
-    text, path = io.StringIO(), record_path.with_suffix(".tsv")
+    text = io.StringIO()
+    path = record_path.with_suffix(".tsv")
     writer = csv.DictWriter(text, list(rows[0]), delimiter="\t", lineterminator="\n")
     writer.writeheader()
     for row in rows:

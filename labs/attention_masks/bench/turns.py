@@ -25,7 +25,8 @@ def in_turns(jobs: Sequence[Callable[[Turn], T]]) -> list[T]:
     """
     fresh = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     with fresh.Manager() as shared, ProcessPoolExecutor(len(jobs), fresh, _begin) as pool:
-        ready, device = shared.Barrier(len(jobs)), shared.Lock()
+        ready = shared.Barrier(len(jobs))
+        device = shared.Lock()
         futures = [pool.submit(job, partial(_turn, ready, device)) for job in jobs]
         for future in as_completed(futures):
             if (error := future.exception()) and not isinstance(error, BrokenBarrierError):

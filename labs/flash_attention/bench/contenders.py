@@ -49,7 +49,7 @@ class Contender:
     mask: Tensor | None = None  # what it should be applying, as [batch, heads, queries, keys]
 
 
-def race(
+def check_and_time(
     experiment: str,
     contenders: Mapping[str, Contender],
     problem: Problem,
@@ -87,7 +87,8 @@ def checked_errors(
 def error_of(contender: Contender, problem: Problem, backward: bool) -> float:
     """The largest relative error against float64, over the last entry's last group of heads."""
     inputs = [each.requires_grad_(backward) for each in problem.inputs()]
-    d_out, group = problem.normal(problem.heads), problem.heads // problem.kv_heads
+    d_out = problem.normal(problem.heads)
+    group = problem.heads // problem.kv_heads
     results = [contender.attend(*inputs)]
     results += torch.autograd.grad(results[0], inputs, d_out) if backward else []
 
@@ -111,7 +112,8 @@ def _by_definition(
 ) -> list[Tensor]:
     """The output, and the gradients of q, k and v. All are [heads, seq, dim]."""
     q, k, v = (each.requires_grad_() for each in (q, k, v))
-    place, pieces = torch.arange(q.shape[1], device=q.device), []
+    place = torch.arange(q.shape[1], device=q.device)
+    pieces = []
     for top in range(0, q.shape[1], REFERENCE_ROWS):
         rows = slice(top, top + REFERENCE_ROWS)
         seen = (place <= place[rows, None]) | (not causal)
@@ -156,8 +158,10 @@ def try_on_gpu(yours: Attention, theirs: Attention = one_head, timed: bool = Tru
     def make_inputs() -> Inputs:
         return tuple(torch.randn(3, TRIAL_LENGTH, 64, dtype=torch.float16, device="cuda"))
 
-    where, inputs = torch.cuda.get_device_name(), make_inputs()
-    got, want = yours(*inputs).float(), theirs(*inputs).float()
+    where = torch.cuda.get_device_name()
+    inputs = make_inputs()
+    got = yours(*inputs).float()
+    want = theirs(*inputs).float()
     if not (got - want).norm() < 2 * ALLOWED_ERROR["float16"] * want.norm():
         return f"Compiled on {where}, it gives wrong values for {TRIAL_LENGTH:,} tokens."
     if not timed:

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from labs.capstone import prediction
+from labs.capstone.bench.timed_model import device_and_dtype, random_smol
 from labs.capstone.solutions import documents, pack
-from labs.capstone.timed_model import device_and_dtype, random_smol
 from labs.kit.measure import methods
 from labs.kit.measure.backend import MisleadingBenchmark, backend_for
 from labs.kit.measure.benchmarking import Run, progress
@@ -68,12 +68,12 @@ def run(quick: bool) -> Run:
     for length in progress(lengths, "training"):
         torch.compiler.reset()  # or FlexAttention would compile a slower kernel, for any length
         positions = prediction.packed_positions(tokens // length, length)
-        result.series += race(
+        result.series += check_and_time(
             trainers, positions, chip, 3 if quick else 10, result.extras["failed"]
         )
     if _is_large() and not quick:
         compiled = {name: Trainer(name, compiled=True) for name in ("ours", "FlexAttention")}
-        result.series += race_compiled(compiled, trainers["SDPA"], positions, rounds=10)
+        result.series += time_compiled(compiled, trainers["SDPA"], positions, rounds=10)
     result.extras["profile"] = profile(trainers["ours"], positions)
     return result
 
@@ -104,7 +104,8 @@ def ceilings(device: str, dtype: torch.dtype, side: int) -> tuple[Chip, list[Ser
     def pair(*shape: int) -> methods.MakeInputs:
         return lambda: tuple(torch.randn(2, *shape, device=device, dtype=dtype))
 
-    flops, moved = 2 * side**3, 2 * 8 * side**2 * dtype.itemsize
+    flops = 2 * side**3
+    moved = 2 * 8 * side**2 * dtype.itemsize
     matmul = methods.device_clock(torch.matmul, pair(side, side), 20)
     copy = methods.device_clock(torch.Tensor.copy_, pair(8 * side**2), 20)
     series = [
@@ -114,7 +115,7 @@ def ceilings(device: str, dtype: torch.dtype, side: int) -> tuple[Chip, list[Ser
     return Chip(flops / matmul.median, moved / copy.median), series
 
 
-def race(
+def check_and_time(
     trainers: dict[str, Trainer],
     places: np.ndarray,
     chip: Chip,
@@ -153,7 +154,7 @@ def race(
     ]
 
 
-def race_compiled(
+def time_compiled(
     trainers: dict[str, Trainer], reference: Trainer, places: np.ndarray, rounds: int
 ) -> list[Series]:
     """The step as an expert would run it, with the small operations fused by `torch.compile`."""

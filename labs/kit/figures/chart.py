@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 INK = "#222223"  # stands for "the page's text colour"
 # Mid-tones that keep their contrast on white and on near-black. Shape or text repeats each.
-BLUE, ORANGE, GREEN, GREY = "#3b86d1", "#d9731a", "#2a9d78", "#8a8f98"
+BLUE = "#3b86d1"
+ORANGE = "#d9731a"
+GREEN = "#2a9d78"
+GREY = "#8a8f98"
 WIDTH = 6.0  # inches; narrow enough that the text is still legible on a phone
 
 _STYLE: dict = {
@@ -135,7 +138,8 @@ def stacked(
     for part, look in looks.items():
         sizes = [each.get(part, 0) / unit for each in bars.values()]
         if rows := [row for row, size in enumerate(sizes) if size]:
-            widths, lefts = [sizes[row] for row in rows], [ends[row] for row in rows]
+            widths = [sizes[row] for row in rows]
+            lefts = [ends[row] for row in rows]
             axes.barh(rows, widths, 0.6, lefts, label=part, **look)
         ends = [end + size for end, size in zip(ends, sizes, strict=True)]
     for row, end in enumerate(ends if totals else []):

@@ -16,7 +16,8 @@ class _Parser(Flags):
         if options.sizes and (options.batch or options.seqlen):
             self.error("--sizes takes the place of --batch and --seqlen: give one or the other")
         if options.nheads_q % options.num_heads_kv:
-            heads, kv_heads = options.nheads_q, options.num_heads_kv
+            heads = options.nheads_q
+            kv_heads = options.num_heads_kv
             self.error(f"--num-heads-kv ({kv_heads}) must divide --nheads-q ({heads})")
         if max(options.headdim) > 256:
             self.error(f"--headdim goes up to 256, not {max(options.headdim)}")

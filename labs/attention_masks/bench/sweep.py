@@ -10,13 +10,14 @@ import psutil
 import torch
 
 from labs import kernels
-from labs.attention_masks import peers
+from labs.attention_masks.bench import peers
 from labs.attention_masks.bench.patterns import Pattern
-from labs.kit.measure.attention import Contender, Problem, race, sdpa
+from labs.flash_attention.bench.contenders import Contender, Problem, check_and_time, sdpa
 from labs.kit.measure.backend import backend_for
 from labs.kit.measure.benchmarking import Run, progress
 
-FULL_BATCH, FULL_LENGTHS = 128, [512, 1024, 1280, 1536, 2048]
+FULL_BATCH = 128
+FULL_LENGTHS = [512, 1024, 1280, 1536, 2048]
 FULL_GRID_BYTES = 70e9  # the mask alone is 15 GB
 CALLS = 3  # in each round
 
@@ -38,13 +39,16 @@ def run(quick: bool, options: Namespace) -> Run:
     rounds = options.repeats or (3 if quick else 10)
     passes = [False] if options.no_backward else [False, True]
     for problem, backward in progress(list(itertools.product(problems, passes)), "sweep"):
-        gigabytes, note = problem.batch * problem.heads * problem.length**2 / 1e9, ""
+        gigabytes = problem.batch * problem.heads * problem.length**2 / 1e9
+        note = ""
         if gigabytes > budget:
             note = f"skipped: a mask of {gigabytes:.3g} GB is over the budget of {budget:.3g} GB"
         else:
             try:
                 contenders, note = _contenders(problem, options.pattern, flash, backward)
-                result.series += list(race("sweep", contenders, problem, rounds, CALLS, backward))
+                result.series += list(
+                    check_and_time("sweep", contenders, problem, rounds, CALLS, backward)
+                )
             except (torch.OutOfMemoryError, MemoryError):
                 note = "skipped: out of memory"
             contenders = {}
@@ -59,13 +63,17 @@ def _free_bytes(device: str) -> int:
 
 def _problems(quick: bool, options: Namespace, device: str) -> list[Problem]:
     if device == "cpu":
-        batch, lengths = 1, [128, 256]
+        batch = 1
+        lengths = [128, 256]
     elif torch.cuda.get_device_capability()[0] < 8:  # Triton uses no tensor cores there
-        batch, lengths = 1, [512, 1024]
+        batch = 1
+        lengths = [512, 1024]
     else:
-        batch, lengths = FULL_BATCH if _free_bytes(device) > FULL_GRID_BYTES else 8, FULL_LENGTHS
+        batch = FULL_BATCH if _free_bytes(device) > FULL_GRID_BYTES else 8
+        lengths = FULL_LENGTHS
     if quick:
-        batch, lengths = min(batch, 8), lengths[:2]
+        batch = min(batch, 8)
+        lengths = lengths[:2]
     sizes = list(itertools.chain(*options.sizes or [])) or list(
         itertools.product(options.batch or [batch], options.seqlen or lengths)
     )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from labs.capstone.timed_model import random_smol
+from labs.capstone.bench.timed_model import random_smol
 from labs.kit.measure import methods
 from labs.kit.measure.backend import backend_for
 from labs.kit.measure.benchmarking import Run
@@ -16,7 +16,8 @@ def run(quick: bool) -> Run:
     like = model.lm_head.weight
     matrices = [each.weight for each in model.modules() if isinstance(each, nn.Linear)]
     everything = torch.cat([each.flatten() for each in model.parameters()])
-    width, widest = like.shape[1], max(each.shape[1] for each in matrices)
+    width = like.shape[1]
+    widest = max(each.shape[1] for each in matrices)
 
     def read(x: Tensor) -> Tensor:
         return everything.sum() + x  # with x, so that the timer can see a new result

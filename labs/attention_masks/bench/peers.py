@@ -15,7 +15,13 @@ from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex
 
 from labs.attention_masks.bench.patterns import Pattern, Rule
 from labs.attention_masks.tiles import WINDOW
-from labs.kit.measure.attention import ALLOWED_ERROR, Attention, Contender, Problem, error_of
+from labs.flash_attention.bench.contenders import (
+    ALLOWED_ERROR,
+    Attention,
+    Contender,
+    Problem,
+    error_of,
+)
 
 FLASH_RELEASES = {"flash-attn-4": "flash_attn.cute", "flash-attn": "flash_attn"}  # best first
 

@@ -12,15 +12,21 @@ from typing import Any
 import torch
 
 from labs import kernels
-from labs.attention_masks import peers
+from labs.attention_masks.bench import peers
 from labs.attention_masks.bench.patterns import STRUCTURED, Pattern
+from labs.attention_masks.bench.turns import Turn, in_turns
 from labs.attention_masks.tiles import PATTERNS, TILE
-from labs.kit.measure.attention import Attention, Contender, Problem, race, sdpa
+from labs.flash_attention.bench.contenders import (
+    Attention,
+    Contender,
+    Problem,
+    check_and_time,
+    sdpa,
+)
 from labs.kit.measure.backend import Backend, backend_for
 from labs.kit.measure.benchmarking import Run, progress
 from labs.kit.measure.methods import Samples
 from labs.kit.measure.records import Series
-from labs.kit.measure.turns import Turn, in_turns
 
 CALLS = 5  # in each round
 HOST_CALLS = 20  # in each round, back to back
@@ -57,7 +63,8 @@ def _row(
     name: str, problem: Problem, full: bool, turn: Turn
 ) -> tuple[list[Series], dict[str, dict[str, Any]]]:
     """One mask at one head size, in both passes."""
-    pattern, failed = Pattern(name, problem), {}
+    pattern = Pattern(name, problem)
+    failed = {}
     prepared = _ours(pattern) | _theirs(pattern, peers.find_flash_attn(problem), full)
     passes = {False: prepared | _unprepared(pattern), True: dict(prepared)}
 
@@ -82,7 +89,7 @@ def _row(
         try_out("SDPA")
         for backward, contenders in passes.items():
             rounds = 8 if full else 3
-            series += race(
+            series += check_and_time(
                 "peers", contenders, problem, rounds, CALLS, backward, HOST_CALLS, pattern=name
             )
         if problem.dim == 64:  # preparing a mask is the same work at any head size
@@ -109,7 +116,8 @@ def _ours(pattern: Pattern) -> dict[str, Contender]:
 
 def _theirs(pattern: Pattern, flash: peers.FlashAttn | str, full: bool) -> dict[str, Contender]:
     """Every peer gets its mask prepared beforehand. A rule is a mask in the peer's best form."""
-    problem, blocks = pattern.problem, peers.dense_block_mask(pattern.dense)
+    problem = pattern.problem
+    blocks = peers.dense_block_mask(pattern.dense)
     flex_on_flash = full and not isinstance(flash, str) and flash.package == "flash-attn-4"
     entries: dict[str, Attention] = {
         "Flex": peers.flex(blocks),

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from labs.kit.measure.turns import in_turns
+from labs.attention_masks.bench.turns import in_turns
 
 
 def job(log, number, turn):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.measure.chart import INK
+from labs.kit.figures.chart import INK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,8 @@ def cell(row: float, column: float, height: float = 1, width: float = 1) -> Box:
 
 def rectangle(axes: Axes, box: Box, origin: Point = (0, 0), **style: Any) -> None:
     (top, bottom), (left, right) = box
-    xs, ys = [left, right, right, left], [top, top, bottom, bottom]
+    xs = [left, right, right, left]
+    ys = [top, top, bottom, bottom]
     axes.fill([x + origin[1] for x in xs], [y + origin[0] for y in ys], **style)
 
 

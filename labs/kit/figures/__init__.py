@@ -1,0 +1,1 @@
+"""What the labs' figures share: the style of a chart, and shapes for drawings."""
