@@ -43,9 +43,7 @@ def test_the_book_has_every_chapter_in_order_and_there_is_no_other():
 
 
 @every_lab
-def test_every_fact_is_on_some_page(lab, request):
-    if lab.name in ("timing", "triton_matmul", "attention_masks", "capstone"):
-        request.applymarker(pytest.mark.xfail(reason="some are on no page", strict=True))
+def test_every_fact_is_on_some_page(lab):
     pages = [path.read_text() for pattern in files.PAGES for path in ROOT.glob(pattern)]
     chapters = [cell.source for each in all_labs() for cell in cells(each)]
     shown = set(facts.SPAN.findall("".join(pages + chapters)))

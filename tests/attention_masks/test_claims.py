@@ -39,7 +39,7 @@ def test_the_largest_mask():
     assert round(size / 3e9) == 5
 
 
-@pytest.mark.claim("which is no longer than with none")
+@pytest.mark.claim("which is hardly longer")
 def test_an_all_true_mask_costs_next_to_nothing():
     assert min(row["percent_of_unmasked"] for row in ROWS) > 90
     longest = [row for row in ROWS if row["seqlen"] == 2048]
@@ -76,7 +76,7 @@ def test_every_peer_ran_in_the_race():
         ("every peer", True, 1.0, 0.95),
     ],
 )
-@pytest.mark.claim("the tuned kernel averages {{stock_forward}} the speed of the better of")
+@pytest.mark.claim("the tuned kernel averages {{every_forward}} the speed of the best of")
 def test_the_books_record_has_our_kernel_ahead(contest, backward, mean, worst):
     ratios = speed_ups(RACE, contest, backward)
     assert len(ratios) == 10 and geometric_mean(ratios) >= mean and min(ratios) >= worst
@@ -113,7 +113,7 @@ def test_most_of_the_tiles_that_documents_and_a_window_visit_are_partial():
         assert (states == tiles.PARTIAL).sum() > (states == tiles.FULL).sum()
 
 
-@pytest.mark.claim("within 3% of the truth", "a tile and a half", "a third of the time")
+@pytest.mark.claim("within 7% of the truth", "a little more than one tile", "a third of the time")
 def test_a_fixed_cost_explains_what_the_short_walks_fail_to_gain():
     (fixed, slope), visited = fitted_line(RACE), RACE.extras["visited"]
     for name in ("documents", "padding"):
@@ -142,11 +142,13 @@ def test_what_preparation_and_rules_change():
 
 
 @pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.claim("At this size that hardly matters")
 def test_the_lead_holds_by_the_host_clock(backward):
     ratios = speed_ups(RACE, "Flex and SDPA", backward, "host")
     assert len(ratios) == 10 and geometric_mean(ratios) >= 1.8 and min(ratios) >= 1.2
 
 
+@pytest.mark.claim("flash-attn wins that size, and by the host's we do")
 def test_a_caller_finds_us_fastest_at_every_size_though_flash_attn_has_the_best_small_kernel():
     record = shipped(LAB.folder, "launch")
     assert not record.extras["failed"] and "flash-attn-4" in record.versions
@@ -156,6 +158,7 @@ def test_a_caller_finds_us_fastest_at_every_size_though_flash_attn_has_the_best_
     assert max(window_speed_ups(record, "flash-attn", "device")[:2]) < 1
 
 
+@pytest.mark.claim("costs too little to measure")
 def test_bits_cost_nothing_measurable_at_the_larger_head_size():
     whole = milliseconds(RACE, "ours, no mask")
     assert milliseconds(RACE, "ours", "random") == pytest.approx(whole, rel=0.03)

@@ -62,7 +62,7 @@ def test_the_measured_steps():
         assert each.median > sum(each.settings["predicted"].values())
 
 
-@pytest.mark.claim("the prediction was a third too low", "about three quarters of it")
+@pytest.mark.claim("the prediction was 30% too low", "about three quarters of it")
 def test_where_the_measured_step_goes():
     predicted, found = charts.predicted_and_found(STEP).values()
     step = STEP.one("step", name="ours", length=8192).median
@@ -77,6 +77,7 @@ def test_where_the_measured_step_goes():
     assert max(STEP.extras["profile"], key=STEP.extras["profile"].get) == "aten::mul"
 
 
+@pytest.mark.claim("Compiling gained far more than any choice")
 def test_compiling_gains_more_than_the_choice_of_attention():
     ours, flex = (each.median for each in STEP.select("compiled step"))
     eager = STEP.one("step", name="ours", length=8192).median

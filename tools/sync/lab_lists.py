@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from labs.kit import machine
 from labs.kit.errors import unknown
 from labs.kit.lab import Lab
-from tools.sync import facts
+from tools.sync import facts, headlines
 from tools.sync.errors import Location
 from tools.sync.source import Source
 
@@ -31,6 +31,7 @@ def lists(chapters: dict[Lab, Source]) -> dict[str, list[str]]:
             ["Lab", "Question", "Exercises"],
             ([f"`{lab.name}`", lab.question, str(len(lab.exercises))] for lab in labs),
         ),
+        "headlines-table": _table(headlines.HEADER, headlines.rows()),
         "teaches-table": _table(
             ["After", "You can"],
             (

@@ -38,7 +38,7 @@ def fitted_line(race: Record) -> tuple[float, float]:
 
 def _of_gains(race: Record) -> dict[str, str]:
     whole = milliseconds(race, "ours, no mask")
-    (fixed, slope) = fitted_line(race)
+    fixed, slope = fitted_line(race)
     found = {"whole": f"{whole:.2f} ms", "fixed": f"{fixed:.2f} ms", "slope": f"{slope:.2f} ms"}
     for pattern, visited in race.extras["visited"].items():
         name = pattern.replace("-", "_")
@@ -46,10 +46,11 @@ def _of_gains(race: Record) -> dict[str, str]:
         found |= {
             f"{name}_visited": f"{visited:.0%}",
             f"{name}_model": f"{whole * visited:.2f} ms",
-            f"{name}_fitted": f"{fixed + slope * visited:.2f} ms",
             f"{name}_time": f"{taken:.2f} ms",
-            f"{name}_gain": f"{whole / taken:.1f}",
         }
+        if pattern in ("documents", "padding"):
+            found[f"{name}_fitted"] = f"{fixed + slope * visited:.2f} ms"
+    found["window_gain"] = f"{whole / milliseconds(race, 'ours', 'window'):.1f}"
     random = milliseconds(race, "ours", "random", dim=64)
     unmasked = milliseconds(race, "ours, no mask", dim=64)
     return found | {"random_cost": f"{random / unmasked - 1:.0%}"}
@@ -75,7 +76,7 @@ def _ratios(race: Record, backward: bool, clock: str) -> dict[str, list[float]]:
 
 
 def _of_race(race: Record) -> dict[str, str]:
-    found = {"race_gpu": race.label}
+    found = {}
     for backward, clock in itertools.product((False, True), CLOCKS):
         name = PASSES[backward] + "_host" * (clock == "host")
         for short, ratios in _ratios(race, backward, clock).items():
@@ -121,7 +122,6 @@ def _of_sweep(record: Record) -> dict[str, str]:
         "gpu": record.label,
         "unmasked_ms": f"{headline['unmasked_ms']:.1f} ms",
         "masked_ms": f"{headline['masked_ms']:.1f} ms",
-        "flash_attn_ms": f"{headline['flash_attn_ms']:.1f} ms",
         "rows": str(len(rows)),
         "mean_of_own": f"{geometric_mean(own):.1f}%",
         "worst_of_own": f"{min(own):.0f}%",

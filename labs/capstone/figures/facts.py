@@ -16,9 +16,11 @@ def facts() -> dict[str, str]:
 
 def _of_step(record: Record) -> dict[str, str]:
     seconds = {f"{s.name}_{s.settings['length']}".lower(): s.median for s in record.select("step")}
-    for kind, parts in predicted_and_found(record).items():
+    breakdowns = predicted_and_found(record)
+    for kind, parts in breakdowns.items():
         seconds |= {f"{kind}_{part.replace(' ', '_')}": time for part, time in parts.items()}
-        seconds[f"{kind}_step"] = sum(parts.values())
+    del seconds["predicted_idle"]  # the model has no term for it
+    seconds["predicted_step"] = sum(breakdowns["predicted"].values())
     seconds |= {f"compiled_{s.name}".lower(): s.median for s in record.select("compiled step")}
     profile = record.extras["profile"]
     seconds["products"] = profile["aten::mul"]

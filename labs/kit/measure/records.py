@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from labs.kit.errors import UsageError
-from labs.kit.files import read_text, require_format, write_whole
+from labs.kit.files import require_format, write_whole
 
 FORMAT = 1
 CLOCKS = ("device", "host")
@@ -92,11 +92,11 @@ class Record:
 
 def load(path: Path) -> Record:
     try:
-        fields = json.loads(read_text(path))
+        fields = json.loads(path.read_bytes())
         require_format(fields, FORMAT, path)
         del fields["format"]
         return Record(**fields | {"series": [Series(**each) for each in fields["series"]]})
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is not a whole record: {error}.") from None
 
 

@@ -4,7 +4,7 @@ import statistics
 
 from labs.kit.measure.records import CLOCKS, shipped
 from labs.kit.measure.stats import compare
-from labs.kit.quantities import MIB, TIME, figures, show
+from labs.kit.quantities import KIB, MIB, TIME, figures, show
 from labs.timing import LAB
 from labs.timing.bench.five_ways import METHODS
 from labs.timing.figures.charts import (
@@ -37,7 +37,6 @@ def facts() -> dict[str, str]:
     times = {
         "no_wait": no_wait.median,
         "matmul": early,
-        "matmul_late": late,
         "first_call": calls.seconds[0],
         "jax_first_call": jax.one("compile").seconds[0],
         "noise_median": statistics.median(noise),
@@ -49,12 +48,16 @@ def facts() -> dict[str, str]:
         "trace_busy": sum(map(_length, rows["kernel"])),
         "trace_total": rows["sync"][-1][1] / 1e6,
     }
-    for prefix, record in (("", torch), ("jax_", jax)):
-        for method in METHODS:
-            word = prefix + method.split()[0]
-            times[f"{word}_a"] = microseconds(record, method, "A") / 1e6
-            times[f"{word}_b"] = microseconds(record, method, "B") / 1e6
-            times[f"{word}_tiny"] = microseconds(record, method, "B", 64 * 1024) / 1e6
+    quoted_microseconds = {
+        "host_b": microseconds(torch, "host clock", "B"),
+        "fresh_b": microseconds(torch, "fresh inputs", "B"),
+        "loop_b": microseconds(torch, "loop difference", "B"),
+        "device_tiny": microseconds(torch, "device clock", "B", 64 * KIB),
+        "loop_tiny": microseconds(torch, "loop difference", "B", 64 * KIB),
+        "jax_device_a": microseconds(jax, "device clock", "A"),
+        "jax_device_b": microseconds(jax, "device clock", "B"),
+    }
+    times |= {name: value / 1e6 for name, value in quoted_microseconds.items()}
     return (
         {name: show(seconds, TIME) for name, seconds in times.items()}
         | {f"{method.split()[0]}_ratio": f"{ratio(torch, method):.2f}×" for method in METHODS}
@@ -72,7 +75,6 @@ def facts() -> dict[str, str]:
             "control_interval": f"{controls[0].low:.3f} to {controls[0].high:.3f}",
             "contest_interval": f"{contest.low:.2f} to {contest.high:.2f}",
             "large_ratios": f"{min(large):.2f}× and {max(large):.2f}×",
-            "jax_device_ratio": f"{ratio(jax, 'device clock'):.2f}×",
             "jax_loop_ratio": f"{ratio(jax, 'loop difference', 256 * MIB):.2f}×",
         }
     )
@@ -85,6 +87,7 @@ def _of_launches() -> dict[str, str]:
         f"launch_{short}_{clock}": show(launch_microseconds(record, clock, name)[2048] / 1e6, TIME)
         for short, name in names.items()
         for clock in CLOCKS
+        if (short, clock) != ("replayed", "device")  # the same kernel as Triton's launcher runs
     }
 
 

@@ -16,6 +16,13 @@ from labs.triton_matmul.tiles import Tile
 
 UNALIGNED = "4097×4095×4099"
 THIN = ("24576×576×576", "576×1536×24576", "256×256×65536", "16×4096×14336", "1×14336×4096")
+QUOTED_RUNGS = (
+    "large_4096",
+    "grouped_4096",
+    "descriptors_4096",
+    "persistent_4096",
+    "persistent_8192",
+)
 
 
 def facts() -> dict[str, str]:
@@ -28,11 +35,12 @@ def facts() -> dict[str, str]:
     fused = [record.one("fused", name=name) for name in ("torch", "ours", "cuBLASLt")]
     names = ("cuBLAS", "16×16×32", "128×256×64")
     cublas, small, large = (record.one("tiles", name=name) for name in names)
-    rungs = {
-        f"{rung.split()[0].replace('.', '_')}_{side}": f"{result.ratio:.2f}×"
+    ladder = {
+        f"{rung.split()[0]}_{side}": f"{result.ratio:.2f}×"
         for side in (4096, 8192)
         for rung, result in against_cublas(record, "ladder", by="rung", shape=[side] * 3).items()
     }
+    rungs = {name: ladder[name] for name in QUOTED_RUNGS}
     stages = {f"stages_{each.name}": show(each.median, TIME) for each in record.select("stages")}
     return (
         rungs
@@ -63,6 +71,5 @@ def facts() -> dict[str, str]:
             "worst": f"{ratios[worst]:.2f}×",
             "worst_shape": worst,
             "at_3072": f"{ratios['3072³']:.2f}×",
-            "at_4096": f"{ratios['4096³']:.2f}×",
         }
     )

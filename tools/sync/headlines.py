@@ -1,0 +1,34 @@
+"""The README's table of speeds, in plain text, from the same facts as the chapters."""
+
+from labs.kit.lab import find_lab
+from tools.sync.facts import facts_of
+
+HEADER = ["Ours", "Against", "Speed", "Clock"]
+
+
+def rows() -> list[list[str]]:
+    masks = facts_of(find_lab("attention_masks"))
+    step = facts_of(find_lab("capstone"))
+    triton = facts_of(find_lab("triton_matmul"))
+    cuda = facts_of(find_lab("tiling"))
+    pallas = facts_of(find_lab("double_buffering"))
+
+    def both_passes(peer: str) -> str:
+        forward = masks[f"{peer}_forward_host"]
+        backward = masks[f"{peer}_backward_host"]
+        return f"{forward} forward, {backward} backward"
+
+    def spread(mean: str, worst: str) -> str:
+        return f"{mean}, at worst {worst}"
+
+    matmul = spread(triton["mean_usual_host"], triton["worst_host"])
+    return [
+        ["Attention, mask as a rule", "flash-attn 4", both_passes("flash_rule"), "host"],
+        ["Attention, mask as a rule", "FlexAttention", both_passes("flex_rule"), "host"],
+        ["Attention, mask as a matrix", "Best of Flex and SDPA", both_passes("every"), "host"],
+        ["A compiled training step", "FlexAttention", step["compiled_over_flex"], "host"],
+        ["Triton matmul, bf16", "cuBLAS", matmul, "host"],
+        ["The same, with bias and GELU", "cuBLASLt", triton["fused_over_library"], "device"],
+        ["CUDA C++ matmul, fp32", "cuBLAS", spread(cuda["mean"], cuda["worst"]), "device"],
+        ["Pallas scale and shift", "XLA", pallas["of_xla"], "device"],
+    ]
