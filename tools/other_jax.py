@@ -27,7 +27,7 @@ def _run(python: Path, *command: str) -> None:
 
 def main(names: Annotated[list[str], typer.Argument(help=", ".join(VERSIONS))]) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    packages = [*project["dependencies"], "absl-py", "pytest", "requests"]
+    packages = [*project["dependencies"], "absl-py", "pytest", "pyyaml", "requests"]
     for name in names:
         if name not in VERSIONS:
             raise unknown("version", name, VERSIONS)
