@@ -228,7 +228,8 @@ def test_submit_includes_timings_downloads_in_colab_and_spares_other_files(
     for _ in range(2):
         Workspace(LAB, work.root).submit(tmp_path / "a.json")
     assert downloads == [str(tmp_path / "a.json")] * 2
-    assert len(json.loads((tmp_path / "a.json").read_text())["labs"]["timing"]["records"]) == 2
+    sent = json.loads((tmp_path / "a.json").read_text())["labs"]["timing"]["records"]
+    assert len(sent) == len(list(work.records.glob("*.json"))) > 0
     with pytest.raises(UsageError, match="is not a submission"):
         Workspace(LAB, work.root).submit(work.file(FIRST))
     with pytest.raises(UsageError, match="There is no work"):
