@@ -95,7 +95,7 @@ def start(
 def predict(
     lab: OneLab,
     question: str,
-    value: Annotated[list[str] | None, typer.Argument(help="Such as 12 MiB, or 80%.")] = None,
+    value: Annotated[list[str] | None, typer.Argument(help="Such as '37 MiB' or '73*100'.")] = None,
     folder: Folder = WORK,
 ) -> None:
     """Save a prediction. Without a value, show the question."""

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from labs.grading.assignment import Task
-from labs.grading.work import Work
+from labs.grading.work import Attempt, Work
 from labs.kit.checking import edition_that_asked
 from labs.kit.edition import edition
 from labs.kit.exercise import Exercise
@@ -39,6 +39,16 @@ def that_gave_the_point(task: Task, work: Work, result: Result) -> str | None:
     made = predictions(task, work, code_points)
     asked_as = work.attempts[task.exercise.name].asked_as
     return edition_that_asked(task.exercise, asked_as, made[-1]) if made and result.marks else None
+
+
+def claimed_today(attempt: Attempt, result: Result) -> int | None:
+    """The file's own points, and one more for a prediction that a stricter edition had failed."""
+    if attempt.claimed is None or not attempt.predictions or not result.marks:
+        return attempt.claimed
+    latest = attempt.predictions[-1]
+    may_have_failed = not latest.get("right") and latest.get("edition") != edition()
+    has_gained = result.marks[0].earned and result.points == attempt.claimed + 1
+    return result.points if may_have_failed and has_gained else attempt.claimed
 
 
 def _may_have_asked_otherwise(work: Work, task: Task) -> bool:

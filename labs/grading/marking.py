@@ -173,7 +173,8 @@ def _about_the_code(marked: list[Marked], work: Work) -> Iterator[Flag]:
             )
             found["other edition", text, True].append(name)
         is_comparable = result.source in (None, attempt.source) and result.stopped_by not in KILLED
-        if is_comparable and attempt.claimed not in (None, result.points):
+        claimed = editions.claimed_today(attempt, result)
+        if is_comparable and claimed not in (None, result.points):
             points = f"{name} ({attempt.claimed} claimed, {result.points} earned)"
             found["score differs", "The file's own points did not hold for", True].append(points)
         if result.stopped_by in KILLED:

@@ -6,13 +6,12 @@ from typing import Any
 
 from labs.grading import work
 from labs.grading.work import Work
-from labs.kit import quantities
 from labs.kit.exercise import Exercise
 from labs.kit.lab import Lab, all_labs
 from labs.kit.storage import events, history, saved_notebook
 from labs.kit.storage.events import LONG_AGO, Event
 from labs.kit.storage.history import Answer, History
-from labs.kit.storage.saved_notebook import SavedNotebook
+from labs.kit.storage.saved_notebook import Predicted, SavedNotebook
 
 
 def read(contents: dict[str, Any]) -> Iterator[Work]:
@@ -23,7 +22,7 @@ def read(contents: dict[str, Any]) -> Iterator[Work]:
 def _work(notebook: SavedNotebook, lab: Lab) -> Work:
     saved = _with_the_setup_cell(notebook.history(lab), notebook)
     typed = {each: notebook.prediction_in_cell(saved, each) for each in lab.exercises}
-    predictions = [_prediction(saved, each, text) for each, text in typed.items() if text]
+    predictions = [_prediction(saved, each, made) for each, made in typed.items() if made]
     unchecked = {}
     edited = {}
     for exercise in lab.exercises:
@@ -39,7 +38,7 @@ def _work(notebook: SavedNotebook, lab: Lab) -> Work:
         notes.append("The notebook has no `check()` outputs, so it was graded from its cells.")
     elif unchecked:
         notes.append(f"Graded from cells, having no `check()` output: {', '.join(unchecked)}.")
-    repredicted = [each.name for each, text in typed.items() if text and saved.predictions(each)]
+    repredicted = [each.name for each, made in typed.items() if made and saved.predictions(each)]
     if edited or repredicted:
         names = ", ".join(dict.fromkeys([*edited, *repredicted]))
         notes.append(f"A cell differs from what was last checked, and the better counts: {names}.")
@@ -58,14 +57,13 @@ def _with_the_setup_cell(saved: History, notebook: SavedNotebook) -> History:
     return replace(saved, events=history.of_events(saved.lab, saved.events + start).events)
 
 
-def _prediction(saved: History, exercise: Exercise, typed: str) -> Event:
+def _prediction(saved: History, exercise: Exercise, predicted: Predicted) -> Event:
     """As if its cell had been run just after the last prediction on record."""
     earlier = saved.of(exercise, "predict")
     return {
         "kind": "predict",
         "exercise": exercise.name,
         "time": events.just_after(earlier[-1]["time"]) if earlier else LONG_AGO,
-        "typed": typed,
-        "value": quantities.read(typed, saved.identity.pose(exercise).unit),
+        **predicted._asdict(),
         **asdict(saved.identity),
     }

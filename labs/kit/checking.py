@@ -188,7 +188,8 @@ def mark_prediction(
     first = predictions[0]
     latest = predictions[-1]
     if isinstance(question, Derivable):
-        earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"])
+        book = Identity().pose(exercise)
+        earned, text = mark_derivable(question, latest["value"], reveal, latest["typed"], book)
         if other := edition_that_asked(exercise, identity, latest):
             earned = True
             text = (

@@ -1,15 +1,18 @@
 """The two kinds of prediction, and how each is marked."""
 
 import hashlib
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
+from labs.kit import answer_key, quantities
+from labs.kit.answer_key import AnswerKey, holds
 from labs.kit.measure.records import Record
-from labs.kit.quantities import BYTES, COUNT, Unit, echo, show
+from labs.kit.quantities import Unit, echo, show
 
 T = TypeVar("T")
+MORE_FIGURES = "Give more figures: so rounded, the answer cannot be told from a usual mistake."
 
 
 class Draw:
@@ -39,6 +42,10 @@ class Derivable:
     working: str
     mistakes: Sequence[tuple[float, str]] = field(default=())  # usual wrong values, each explained
 
+    @cached_property
+    def key(self) -> AnswerKey:
+        return answer_key.make(self.answer, self.unit, self.mistakes)
+
 
 @dataclass(frozen=True)
 class Empirical:
@@ -55,45 +62,42 @@ class Empirical:
 Question = Derivable | Empirical
 
 
-def agrees(value: float, answer: float, unit: Unit) -> bool:
-    """Three significant figures or more are enough, but a count that is off by one is wrong."""
-    if unit is COUNT:
-        roundings = (float(f"{answer:.{figures}g}") for figures in range(3, 18))
-        return any(math.isclose(value, right) for right in roundings)
-    return math.isclose(value, answer, rel_tol=0.01)
+def read_prediction(question: Question, typed: object) -> float:
+    return quantities.read(typed, question.unit, question.text)
 
 
 def is_right(question: Question, value: float) -> bool:
-    if isinstance(question, Empirical):
-        return True
-    # A known mistake can be within rounding of the answer, and is still the mistake.
-    nearer_a_mistake = any(
-        abs(value - wrong) < abs(value - question.answer) for wrong, _ in question.mistakes
-    )
-    return agrees(value, question.answer, question.unit) and not nearer_a_mistake
+    return isinstance(question, Empirical) or holds(question.key.right, value)
+
+
+def is_too_rough(question: Question, value: float) -> bool:
+    return isinstance(question, Derivable) and holds(question.key.too_rough, value)
 
 
 def mark_derivable(
-    question: Derivable, value: float, reveal: bool, typed: str = ""
+    question: Derivable, value: float, reveal: bool, typed: str = "", book: Question | None = None
 ) -> tuple[bool, str]:
-    """Whether the value is right, and what to say. Without `reveal`, a miss keeps the answer."""
+    """Whether the value is right, and what to say. Without `reveal`, a miss keeps the answer.
+
+    `book` is the same question with the book's numbers.
+    """
     said = echo(typed, value, question.unit)
     if is_right(question, value):
         return True, f"{said} is right. {question.working}"
+    if is_too_rough(question, value):
+        return False, f"{said} is too rough to mark. {MORE_FIGURES}"
     why = mistake_behind(question, value)
+    if book is not None and is_right(book, value):
+        why = f"It is the answer for the book's numbers, and yours differ: {question.text}"
     parts = [f"{said} is not right.", why, question.working if reveal else ""]
     return False, " ".join(part for part in parts if part)
 
 
 def mistake_behind(question: Derivable, value: float) -> str:
     """The known mistake that gives this value, or nothing."""
-    mistakes = list(question.mistakes)
-    if question.unit is BYTES:
-        mixed_up = (
-            "A kB is 1000 bytes and a KiB is 1024. So it goes for MB and MiB, and GB and GiB."
-        )
-        mistakes += [(question.answer * 1.024**power, mixed_up) for power in (-3, -2, -1, 1, 2, 3)]
-    return next((text for wrong, text in mistakes if agrees(value, wrong, question.unit)), "")
+    if is_too_rough(question, value):
+        return ""
+    return next((each.text for each in question.key.mistakes if holds(each.intervals, value)), "")
 
 
 def mark_empirical(

@@ -80,7 +80,7 @@ class Workspace:
         return self._show(notes)
 
     def predict(self, question: str, value: object = None) -> Output:
-        """Save a prediction, such as "12 MiB" or "80%". Without one, show the question."""
+        """Save a prediction, such as "37 MiB" or "73 * 100". Without one, show the question."""
         exercise = self._work.lab.exercise_asking(question)
         self._keeper.reopen()
         known = self._work.history()
@@ -89,6 +89,7 @@ class Workspace:
             return self._show([saved_as, *progress.missing_id(known, self._work.root)])
         posed = known.identity.pose(exercise)
         ask = f'Answer with {posed.unit.name}, written like "{posed.unit.example}".'
+        ask += " Arithmetic will do too."
         if saved := known.predictions(exercise):
             ask += f" Your prediction so far is {saved[-1]['typed']}."
         return self._show([posed.text, ask, *progress.missing_id(known, self._work.root)])

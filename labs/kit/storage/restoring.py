@@ -53,8 +53,8 @@ def restore_work(work: WorkFolder, notebook: SavedNotebook) -> list[Exercise]:
         if source and not history.work_in(work.lab, exercise, work.source(exercise)):
             _replace_file(work, exercise, source)
             restored.append(exercise)
-        if typed := notebook.prediction_in_cell(work.history(), exercise):
-            starting.predict(work, exercise, typed)
+        if predicted := notebook.prediction_in_cell(work.history(), exercise):
+            starting.save_prediction(work, exercise, *predicted)
     return restored
 
 

@@ -3,13 +3,12 @@
 import contextlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from labs.kit import quantities
 from labs.kit.errors import UsageError
 from labs.kit.exercise import Exercise
 from labs.kit.lab import Lab
-from labs.kit.questions import is_right
+from labs.kit.questions import is_right, read_prediction
 from labs.kit.storage import cells, events, history, receipt
 from labs.kit.storage.cells import Cells
 from labs.kit.storage.history import History
@@ -17,6 +16,11 @@ from labs.kit.storage.receipt import Receipt
 
 MAX_RECEIPTS = 500
 MAX_UNPACKED_BYTES = 32 * 2**20
+
+
+class Predicted(NamedTuple):
+    typed: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -47,22 +51,22 @@ class SavedNotebook:
         is_known = source is None or source.strip() == (known.source(exercise) or "").strip()
         return None if is_known else source
 
-    def prediction_in_cell(self, known: History, exercise: Exercise) -> str | None:
+    def prediction_in_cell(self, known: History, exercise: Exercise) -> Predicted | None:
         """What a cell predicts, if the history has no prediction or has a worse one."""
         question = known.identity.pose(exercise)
-        typed = self.cells.typed
+        typed = [*self.cells.typed[exercise.name], *self.cells.typed[exercise.question_name]]
         readable = []
-        for each in (*typed[exercise.name], *typed[exercise.question_name]):
+        for each in typed:
             with contextlib.suppress(UsageError):  # such as the "?" that the cell starts with
-                readable.append((str(each), quantities.read(each, question.unit)))
+                readable.append(Predicted(str(each), read_prediction(question, each)))
         if not readable:
             return None
-        text, value = readable[-1]
+        latest = readable[-1]
         saved = known.predictions(exercise)
         if not saved:
-            return text
+            return latest
         saved_is_right = is_right(known.asked_as(exercise).pose(exercise), saved[-1]["value"])
-        return text if is_right(question, value) and not saved_is_right else None
+        return latest if is_right(question, latest.value) and not saved_is_right else None
 
 
 def read(notebook: dict[str, Any]) -> SavedNotebook:

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict, replace
 
-from labs.kit import machine, quantities
+from labs.kit import comparisons, machine, quantities
 from labs.kit.edition import edition
 from labs.kit.errors import UsageError
 from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.lab import all_labs
-from labs.kit.questions import Derivable, is_right
+from labs.kit.questions import MORE_FIGURES, Derivable, is_right, is_too_rough, read_prediction
 from labs.kit.storage import history
 from labs.kit.storage.events import Event, text_of
 from labs.kit.storage.identity import MAX_LENGTH, Identity
@@ -99,23 +99,37 @@ def _keep_or_write(work: WorkFolder, exercise: Exercise, solved: bool) -> bool:
 
 
 def predict(work: WorkFolder, exercise: Exercise, typed: object) -> str:
-    """Save a prediction, and say how it was read."""
+    """Save a prediction. Say which question it answers, and how it was read."""
+    question = work.identity().pose(exercise)
+    try:
+        value = read_prediction(question, typed)
+    except UsageError as error:
+        raise UsageError(f"{error} Nothing was saved.") from None
+    save_prediction(work, exercise, str(typed), value)
+    lines = [question.text]
+    if question.text != Identity().pose(exercise).text:
+        lines.append("These numbers are your own: they differ from the book's.")
+    said = quantities.echo(str(typed), value, question.unit)
+    if question.unit is quantities.RATIO:
+        said = f"{said} {comparisons.asked_for(question.text)}".strip()
+    lines.append(f"Saved: `{exercise.question_name}` = {said}.")
+    first = work.history().predictions(exercise)[0]
+    if first["value"] != value:
+        lines[-1] += f" Your first prediction, {first['typed']}, is kept beside it."
+    if is_too_rough(question, value):
+        lines.append(MORE_FIGURES)
+    return "\n".join(lines)
+
+
+def save_prediction(work: WorkFolder, exercise: Exercise, typed: str, value: float) -> None:
     known = work.history()
-    question = known.identity.pose(exercise)
-    value = quantities.read(typed, question.unit)
     earlier = known.predictions(exercise)
     substance = {"value": value, **asdict(known.identity)}
     if not earlier or not substance.items() <= earlier[-1].items():  # "Run all" repeats them
         # With these, a later edition that changes the question can still give the point.
-        marked = {"right": is_right(question, value), "edition": edition()}
-        asked = {"question": exercise.question_name, "typed": str(typed)}
+        marked = {"right": is_right(known.identity.pose(exercise), value), "edition": edition()}
+        asked = {"question": exercise.question_name, "typed": typed}
         work.log("predict", exercise, **asked, **substance, **marked)
-    said = quantities.echo(str(typed), value, question.unit)
-    message = f"Saved: `{exercise.question_name}` = {said}."
-    first = work.history().predictions(exercise)[0]
-    if first["value"] != value:
-        message += f" Your first prediction, {first['typed']}, is kept beside it."
-    return message
 
 
 def require_runnable(work: WorkFolder, exercise: Exercise) -> str:
