@@ -1,5 +1,7 @@
 """Does it all hold on a real model?"""
 
+from labs.capstone.clusters import Gpu as Gpu
+from labs.capstone.planner import plan_training as plan_training
 from labs.capstone.pretrained import load_model as load_model
 from labs.kit.lab import Lab
 from labs.kit.launcher import run_ranks as run_ranks

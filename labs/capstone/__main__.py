@@ -1,46 +1,64 @@
-"""The chapter's worked example: the quickest ways to train Llama 3 70B on a cluster."""
+"""The quickest ways to train a model on a cluster. By default, the chapter's Llama 3 70B."""
 
-from typing import Annotated
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer import Option
 
-from labs.capstone import planning, ranking
-from labs.kit.errors import UsageError, run_command
+from labs.capstone import ranking
+from labs.capstone.clusters import GPUS, find_gpu
+from labs.capstone.planner import plan_training
+from labs.capstone.sizes import LLAMA_70B
+from labs.kit.errors import require_amounts, run_command
 from labs.kit.quantities import GIB
 
 SHOWN = 8
 
 
 def main(
+    config: Annotated[Path | None, typer.Argument(help="A config.json, or its folder.")] = None,
+    chip: Annotated[str, Option(help=f"One of {', '.join(GPUS)}.")] = "H100",
     gpus: int = 512,
-    batch: Annotated[int, typer.Option(help="Sequences in a step, on all GPUs together.")] = 512,
-    length: Annotated[int, typer.Option(help="Tokens in a sequence.")] = 8192,
-    memory_gib: Annotated[float, typer.Option(help="What tensors may take on a GPU.")] = 72,
-    inside_gbs: Annotated[float, typer.Option(help="GB/s within a machine of 8.")] = 450,
-    between_gbs: Annotated[float, typer.Option(help="GB/s between machines.")] = 50,
+    batch: Annotated[int, Option(help="Sequences in a step, on all GPUs together.")] = 512,
+    length: Annotated[int | None, Option(help="Tokens in a sequence. By default, 8192.")] = None,
+    sequence_parallel: Annotated[bool, Option(help="Tensor ranks share the tokens too.")] = True,
+    memory_gib: Annotated[float | None, Option(help="What tensors may take on a GPU.")] = None,
+    tflops: Annotated[float | None, Option(help="What a large matmul really gets.")] = None,
+    inside_gbs: Annotated[float | None, Option(help="A GPU's GB/s within its machine.")] = None,
+    between_gbs: Annotated[float | None, Option(help="A GPU's GB/s to other machines.")] = None,
+    gpus_in_a_machine: int | None = None,
 ) -> None:
     """List the plans that fit, by their modelled time for a step.
 
-    The last column is the share of a step for which the slowest stage computes.
+    The last five options take the place of the chip's own figures. The last column is the share of
+    a step for which the slowest stage computes.
     """
-    memory = memory_gib * GIB
-    job = planning.Job(gpus, batch, length, memory, inside_gbs=inside_gbs, between_gbs=between_gbs)
-    possible = ranking.possible(job)
-    if not possible:
-        raise UsageError(f"No plan uses exactly {gpus} GPUs and shares {batch} sequences evenly.")
-    plans = ranking.fitting(job)
-    if not plans:
-        least = min(planning.memory_bytes(job, plan) for plan in possible) / GIB
-        raise UsageError(
-            f"No plan fits in {memory_gib:g} GiB. The smallest needs {least:,.1f} GiB."
-        )
-    print(f"Modelled: {len(plans)} of {len(possible)} plans fit.")
-    print(f"{'data × tensor × pipeline':<28}{'step':>9}{'memory':>11}{'computing':>11}")
-    for plan in plans[:SHOWN]:
-        seconds = planning.step_seconds(job, plan)
-        size = planning.memory_bytes(job, plan) / GIB
-        busy = planning.step_parts(job, plan)["compute"] / seconds
-        print(f"{ranking.named(plan):<28}{seconds:>7.2f} s{size:>7.1f} GiB{busy:>11.0%}")
+    own: dict[str, Any] = {
+        "inside_gbs": inside_gbs,
+        "between_gbs": between_gbs,
+        "gpus_in_a_machine": gpus_in_a_machine,
+    }
+    if memory_gib is not None:
+        require_amounts(memory_gib=memory_gib, zero=False)
+        own["memory"] = memory_gib * GIB
+    if tflops is not None:
+        require_amounts(tflops=tflops, zero=False)
+        own["peak"] = tflops * 1e12
+    gpu = replace(find_gpu(chip), **{name: each for name, each in own.items() if each is not None})
+    plans = plan_training(config or LLAMA_70B, gpu, gpus, batch, length, sequence_parallel)
+
+    print("Assumed:")
+    for sentence in plans.assumed:
+        print(textwrap.fill(sentence, 100, initial_indent="- ", subsequent_indent="  "))
+    print(f"\nModelled: {len(plans.fitting)} of {plans.possible} plans fit.")
+    print(f"{'data × tensor × pipeline':<48}{'step':>9}{'memory':>11}{'computing':>11}")
+    for each in plans.fitting[:SHOWN]:
+        name = ranking.named(each.plan)
+        busy = each.parts["compute"] / each.seconds
+        print(f"{name:<48}{each.seconds:>7.2f} s{each.memory / GIB:>7.1f} GiB{busy:>11.0%}")
 
 
 if __name__ == "__main__":

@@ -209,4 +209,5 @@ def plan(answer: ModuleType, **job: Any) -> PlanFields:
         "tensor": int(chosen.tensor),
         "pipeline": int(chosen.pipeline),
         "recompute": bool(chosen.recompute),
+        "sequence_parallel": bool(chosen.sequence_parallel),
     }

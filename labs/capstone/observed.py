@@ -54,3 +54,4 @@ class PlanFields(TypedDict):
     tensor: int
     pipeline: int
     recompute: bool
+    sequence_parallel: bool

@@ -66,7 +66,7 @@ def main(
     )
     if config:
         estimate = estimates.from_a_config(
-            config, plan, train, _whole("--length", length), weight_bytes
+            estimates.read_config(config), plan, train, _whole("--length", length), weight_bytes
         )
     else:
         estimate = estimates.from_a_count(count, plan, train, weight_bytes)

@@ -6,6 +6,7 @@ from labs.kit.errors import UsageError, require_amounts
 from labs.memory import formats, parameters
 from labs.memory.architecture import Architecture
 from labs.memory.formats import HEAD, Quantization
+from labs.memory.variant import Variant
 
 Parts = dict[str, float]  # bytes, by what they hold
 
@@ -23,6 +24,7 @@ class Plan:
     weight_bytes: float | None = None  # if the weights are stored in another dtype
     cache_bytes: float | None = None  # and if the cache is
     quantization: Quantization | None = None
+    sequence_parallel: bool = False  # outside attention and the MLP, tensor ranks share the tokens
 
     def __post_init__(self) -> None:
         for name in ("batch", "length", "tensor", "pipeline", "data"):
@@ -57,10 +59,17 @@ def training_state(count: float, plan: Plan) -> Parts:
     }
 
 
-def saved_values(model: Architecture) -> int:
-    """What one layer keeps of one token for the backward pass, if attention keeps no scores."""
-    around_norms = 4 * model.width  # the input and the output of each
+def saved_values(model: Architecture, token_ranks: int = 1) -> float:
+    """What one layer keeps of one token for the backward pass, if attention keeps no scores.
+
+    With sequence parallelism, `token_ranks` ranks share what is as wide as the model.
+    """
+    norms = model.norms if isinstance(model, Variant) else 2
+    # Each norm's input, and the inputs of attention and the MLP. After a lone norm they are one.
+    around_norms = (norms + min(norms, 2)) * model.width / token_ranks
     attention = 2 * (model.heads + model.kv_heads) * model.head_size  # q, k, v and the result
+    if model.head_norms:
+        attention += (model.heads + model.kv_heads) * model.head_size
     mlp = (4 if model.gated else 2) * model.mlp_width * max(model.active_experts, 1)
     return around_norms + attention + mlp
 
@@ -70,12 +79,17 @@ def training(model: Architecture, plan: Plan, stage: int = 0) -> Parts:
     part = parameters.tensor_slice(model, plan.tensor)
     tokens = plan.batch * plan.length
     layers = parameters.layers_in_stage(model, plan.pipeline, stage)
-    kept = layers * (part.width if plan.recompute else saved_values(part))
+    token_ranks = plan.tensor if plan.sequence_parallel else 1
+    layer_input = part.width / token_ranks
+    saved = saved_values(part, token_ranks)
+    kept = layers * (layer_input if plan.recompute else saved)
     # The backward pass through one layer makes gradients as wide as its MLP, and its input's.
-    passing = part.mlp_width + part.width + (saved_values(part) if plan.recompute else 0)
+    passing = part.mlp_width + part.width + (saved if plan.recompute else 0)
     workspace = passing * plan.value_bytes
     if stage == plan.pipeline - 1:
-        kept += 2 * part.width  # around the last norm
+        kept += 2 * layer_input  # around the last norm
+        if isinstance(part, Variant) and part.caps_logits:
+            kept += part.vocabulary
         # The loss holds three fp32 arrays of logits: its softmax, and a gradient on either side.
         workspace = max(workspace, 3 * 4 * part.vocabulary)
     in_flight = plan.pipeline - stage  # microbatches, in a one-forward-one-backward schedule
@@ -93,7 +107,7 @@ def serving(model: Architecture, plan: Plan, stage: int = 0) -> Parts:
     packed_count, packed_bytes = quantized(model, plan, stage)
     slots = sum(
         min(plan.length, model.window) if layer in model.sliding_layers else plan.length
-        for layer in parameters.stage_layers(model, plan.pipeline, stage)
+        for layer in parameters.stage_layers(model.layers, plan.pipeline, stage)
     )
     in_a_slot = 2 * part.kv_heads * part.head_size  # a key and a value
     return {
@@ -109,7 +123,7 @@ def quantized(model: Architecture, plan: Plan, stage: int = 0) -> tuple[int, flo
         return 0, 0
     part = parameters.tensor_slice(model, plan.tensor)
     shapes = {HEAD: (part.width, part.vocabulary)} if stage == plan.pipeline - 1 else {}
-    for layer in parameters.stage_layers(model, plan.pipeline, stage):
+    for layer in parameters.stage_layers(model.layers, plan.pipeline, stage):
         shapes |= formats.matrices(part, layer)
     count = 0
     nbytes = 0.0

@@ -4,16 +4,20 @@ import math
 from dataclasses import replace
 
 from labs.kit.errors import UsageError
-from labs.memory import architecture
+from labs.memory import any_model, architecture
 from labs.memory.architecture import Architecture, Config
+from labs.memory.variant import Variant
 
 
 def count_parameters(config: Config) -> int:
     """The exact count for a Hugging Face config.json, as a causal language model.
 
-    It takes the GPT-2, Llama, Mistral, Mixtral, Qwen2 and Qwen3 families, and counts a tied matrix
-    once. For anything else it raises ValueError, and names the cause.
+    A tied matrix counts once. The GPT-2, Llama, Mistral, Mixtral, Qwen2 and Qwen3 families are
+    counted by formula, and any other is built by transformers. What cannot be counted raises
+    ValueError, which names the cause.
     """
+    if any_model.needs_transformers(config):
+        return any_model.count(config)
     return on_rank(architecture.read(config))
 
 
@@ -29,7 +33,7 @@ def on_rank(model: Architecture, tensor: int = 1, pipeline: int = 1, stage: int 
     if stage == 0:
         count += (part.vocabulary + part.positions) * part.width
     if stage == pipeline - 1:
-        count += _norm(part)
+        count += _norm(part) + (part.more_at_the_end if isinstance(part, Variant) else 0)
         # A tied matrix is needed at both ends of a pipeline, so there it is held twice.
         if not part.tied or pipeline > 1:
             count += part.vocabulary * part.width
@@ -53,20 +57,22 @@ def tensor_slice(model: Architecture, ranks: int) -> Architecture:
 
 
 def layers_in_stage(model: Architecture, pipeline: int, stage: int) -> int:
+    return len(stage_layers(model.layers, pipeline, stage))
+
+
+def stage_layers(layers: int, pipeline: int, stage: int) -> range:
     """If they do not divide, the first stages take one more."""
-    if pipeline > model.layers:
-        raise UsageError(f"{pipeline} stages are more than the model's {model.layers} layers.")
-    return model.layers // pipeline + (stage < model.layers % pipeline)
-
-
-def stage_layers(model: Architecture, pipeline: int, stage: int) -> range:
-    first = sum(layers_in_stage(model, pipeline, earlier) for earlier in range(stage))
-    return range(first, first + layers_in_stage(model, pipeline, stage))
+    if pipeline > layers:
+        raise UsageError(f"{pipeline} stages are more than the model's {layers} layers.")
+    each, left_over = divmod(layers, pipeline)
+    first = stage * each + min(stage, left_over)
+    return range(first, first + each + (stage < left_over))
 
 
 def _layer(model: Architecture) -> int:
     router = model.experts * model.width
-    return 2 * _norm(model) + _attention(model) + router + max(model.experts, 1) * _mlp(model)
+    small = 2 * _norm(model) + (model.more_in_a_layer if isinstance(model, Variant) else 0)
+    return small + _attention(model) + router + max(model.experts, 1) * _mlp(model)
 
 
 def _norm(model: Architecture) -> int:

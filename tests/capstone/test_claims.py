@@ -122,12 +122,12 @@ def test_the_plan_that_is_priced_by_hand_is_the_best():
     assert ranking.fitting(JOB)[0] == BY_HAND == drawings.COMPARED[0]
 
 
-@pytest.mark.claim("three plans of the 86", "almost a quarter more arithmetic")
+@pytest.mark.claim("three plans of the 86", "over 6 times", "almost a quarter more arithmetic")
 def test_what_is_said_of_the_other_plans():
     fitting = ranking.fitting(JOB)
     assert len(ranking.possible(JOB)) == 86 and set(drawings.COMPARED) <= set(fitting)
     assert all(plan.recompute for plan in fitting if plan.tensor < 8)
-    assert planning.step_seconds(JOB, fitting[-1]) > 20 * planning.step_seconds(JOB, fitting[0])
+    assert planning.step_seconds(JOB, fitting[-1]) > 6 * planning.step_seconds(JOB, fitting[0])
     deep = planning.step_parts(JOB, drawings.COMPARED[1])
     assert deep["compute"] > 1.15 * planning.step_parts(JOB, BY_HAND)["compute"]
     last, first = (planning._slot(JOB, drawings.COMPARED[1], stage)[0] for stage in (15, 0))
@@ -135,8 +135,19 @@ def test_what_is_said_of_the_other_plans():
     assert ranking.fitting(Job(inside_gbs=32, between_gbs=25))[0].tensor == 1
 
 
-@pytest.mark.claim("their ring goes at the pace of the slow link between them")
-def test_a_ring_over_two_machines_is_no_faster_than_the_links_inside_them():
-    slow_inside, slow = Job(inside_gbs=10, between_gbs=50), Job(inside_gbs=10, between_gbs=10)
-    plan = Plan(16, 16, 2)
-    assert planning.step_parts(slow_inside, plan) == planning.step_parts(slow, plan)
+@pytest.mark.claim("for 400 GB/s", "only its own link to the network")
+def test_a_ring_that_leaves_a_machine_has_the_links_of_its_ranks_there():
+    assert planning.ring_gbs(JOB, ranks=8, stride=1) == 450
+    assert planning.ring_gbs(JOB, ranks=16, stride=1) == 400
+    assert planning.ring_gbs(JOB, ranks=16, stride=8) == 50
+    assert planning.ring_gbs(JOB, ranks=32, stride=4) == 100
+    assert planning.ring_gbs(Job(inside_gbs=10), ranks=16, stride=1) == 10
+
+
+@pytest.mark.claim("needs 35.5 GiB", "32 × 4 × 4, at 7.4 seconds")
+def test_sequence_parallelism_halves_the_memory_and_changes_the_winner():
+    shared = Plan(16, 8, 4, sequence_parallel=True)
+    assert round(planning.memory_bytes(JOB, shared) / GIB, 1) == 35.5
+    best = ranking.fitting(JOB, sequence_parallel=True)[0]
+    assert best == Plan(32, 4, 4, sequence_parallel=True)
+    assert round(planning.step_seconds(JOB, best), 1) == 7.4

@@ -14,7 +14,7 @@ from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.quantities import BYTES, GIB, SHARE, TIME, show
 from labs.kit.questions import Derivable, Draw
 
-NEAR_ENOUGH = 1.02  # times the best plan's step
+NEAR_ENOUGH = 1.02  # times the step of the best plan without sequence parallelism
 
 
 def idle_share(draw: Draw) -> Derivable:
@@ -71,7 +71,7 @@ def budget(case: Case, fields: PlanFields) -> str:
     best = ranking.fitting(job)[0]
     ratio = planning.step_seconds(job, plan) / planning.step_seconds(job, best)
     if ratio <= NEAR_ENOUGH:
-        return f"Every plan is within {NEAR_ENOUGH - 1:.0%} of the quickest that fits."
+        return f"Every plan is within {NEAR_ENOUGH - 1:.0%} of the quickest that fits, or better."
     yours = planning.step_parts(job, plan)
     theirs = planning.step_parts(job, best)
     worst = max(yours, key=lambda part: yours[part] - theirs[part])
@@ -89,7 +89,7 @@ def explain(case: Case, failure: Failure) -> str | None:
     if not re.search(r"min\(\).* empty|list index out of range", failure.message):
         return None
     if all(plan.recompute for plan in ranking.fitting(Job(**case.inputs))):
-        why = "Here, only plans that recompute can fit."
+        why = "Here, without sequence parallelism, only plans that recompute can fit."
     else:
         why = "Print what `obstacle` says of yours. Sizes are whole numbers, so divide with `//`."
     return f"{failure.message} Is any of your plans left to choose from? {why}"

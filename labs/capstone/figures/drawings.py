@@ -112,7 +112,7 @@ def every_plan() -> Chart:
         "Modelled",
         f"All {len(ranking.possible(job))} plans for Llama 3 70B on {job.gpus} GPUs. Those to the "
         f"left of the dashed line fit in {job.memory / GIB:g} GiB.",
-        "Steps take from 7 seconds to over 100. The quickest plan that fits is just left of the "
+        "Steps take from 7 seconds to nearly 50. The quickest plan that fits is just left of the "
         "line, and a few quicker ones are to its right.",
         3.8,
         lambda figure: plan_scatter.draw(
@@ -134,7 +134,7 @@ def five_plans() -> Chart:
         "Modelled",
         "Five plans that fit, for Llama 3 70B on 512 GPUs, with 512 sequences of 8,192 tokens.",
         "The first plan is quickest. The second has a larger bubble, the third and fourth compute "
-        "more, and the last spends most of its time on tensor all-reduces.",
+        "more, and the last spends two fifths of its time on tensor all-reduces.",
         3.9,
         draw,
     )

@@ -10,8 +10,10 @@ from labs.kit import quantities
 from labs.kit.errors import UsageError
 from labs.kit.files import read_text
 from labs.kit.quantities import GIB
-from labs.memory import architecture, footprint, parameters
-from labs.memory.calculator import assumptions, precision
+from labs.memory import any_model, architecture, footprint, parameters
+from labs.memory.any_model import sizing
+from labs.memory.architecture import Config
+from labs.memory.calculator import assumptions, checkpoints, precision
 from labs.memory.footprint import Parts, Plan
 
 PARAMETERS = quantities.Unit(
@@ -26,30 +28,64 @@ class Estimate(NamedTuple):
     heading: str
     parts: Parts
     assumed: list[str]
+    uncounted: str = ""  # which part is missing, and why
+
+
+def read_config(path: Path) -> Config:
+    path = path / "config.json" if path.is_dir() else path
+    try:
+        return json.loads(read_text(path))
+    except (OSError, json.JSONDecodeError) as error:
+        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
 
 def from_a_config(
-    path: Path, plan: Plan, train: bool, length: int | None, weight_bytes: float | None
+    config: Config, plan: Plan, train: bool, length: int | None, weight_bytes: float | None
 ) -> Estimate:
-    path = path / "config.json" if path.is_dir() else path
-    try:
-        config = json.loads(read_text(path))
-    except (OSError, json.JSONDecodeError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    if any_model.needs_transformers(config):
+        return _of_a_built_model(config, plan, train, length, weight_bytes)
     model = architecture.read(config)
-    if length and 0 < model.positions < length:
-        raise UsageError(f"This model has {model.positions:,} positions, so --length is too long.")
-    plan = replace(plan, length=length or min(plan.length, model.positions or plan.length))
+    plan = _with_length(plan, length, model.positions)
     plan = precision.as_configured(plan, config, model, weight_bytes)
-
-    dtype = precision.dtype_of(config)
-    source = f"the config's {dtype}" if dtype else "the config names no dtype"
     used = f", of which a token uses {parameters.active(model):,}" if model.experts else ""
     return Estimate(
         f"{parameters.on_rank(model):,} parameters{used}",
         footprint.fullest_rank(model, plan, train),
-        assumptions.of_a_config(model, plan, train, "--bytes" if weight_bytes else source),
+        assumptions.of_a_config(model, plan, train, _dtype_source(config, weight_bytes)),
     )
+
+
+def _of_a_built_model(
+    config: Config, plan: Plan, train: bool, length: int | None, weight_bytes: float | None
+) -> Estimate:
+    model = any_model.read(config)
+    model, config = checkpoints.with_the_same_names(model, config)
+    plan = _with_length(plan, length, model.positions)
+    plan = precision.as_configured(plan, config, model, weight_bytes)
+    heading = f"{model.count:,} parameters"
+    if model.experts and model.active_experts:
+        heading += f", of which a token uses {model.active:,}"
+    elif model.experts:
+        heading += ", and the config does not fix how many of them a token uses"
+    return Estimate(
+        heading,
+        sizing.fullest_rank(model, plan, train),
+        assumptions.of_a_built_model(model, plan, train, _dtype_source(config, weight_bytes)),
+        sizing.uncounted(model, train),
+    )
+
+
+def _with_length(plan: Plan, length: int | None, positions: int) -> Plan:
+    if length and 0 < positions < length:
+        raise UsageError(f"This model has {positions:,} positions, so --length is too long.")
+    return replace(plan, length=length or min(plan.length, positions or plan.length))
+
+
+def _dtype_source(config: Config, weight_bytes: float | None) -> str:
+    if weight_bytes:
+        return "--bytes"
+    dtype = precision.dtype_of(config)
+    return f"the config's {dtype}" if dtype else "the config names no dtype"
 
 
 def from_a_count(
@@ -84,8 +120,12 @@ def report(estimate: Estimate, spare: float, device: float, is_whole: bool) -> N
         print(f"{name:<20}{size / GIB:>10,.2f} GiB{size / 1e9:>10,.2f} GB")
     room = f"{device / GIB:,.2f} GiB"
     gap = f"{abs(device - total) / GIB:,.2f} GiB"
+    if estimate.uncounted:
+        print(textwrap.fill(estimate.uncounted, 100))
     if total > device:
         print(f"It does not fit in {room}: {gap} over.")
+    elif estimate.uncounted:
+        print(f"That much fits in {room}, and leaves {gap} for what is not counted.")
     elif is_whole:
         print(f"It fits in {room}, with {gap} to spare.")
     else:

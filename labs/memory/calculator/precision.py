@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from labs.kit.errors import UsageError
-from labs.memory.architecture import Architecture, Config
+from labs.memory.architecture import Config
 from labs.memory.calculator import quantization
 from labs.memory.footprint import Plan
 
@@ -33,7 +33,7 @@ def with_weights_of(plan: Plan, weight_bytes: float) -> Plan:
 
 
 def as_configured(
-    plan: Plan, config: Config, model: Architecture, weight_bytes: float | None = None
+    plan: Plan, config: Config, model: quantization.Model, weight_bytes: float | None = None
 ) -> Plan:
     """`weight_bytes` takes the place of the config's dtype."""
     dtype = dtype_of(config)

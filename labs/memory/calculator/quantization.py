@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from labs.kit.errors import UsageError
+from labs.memory.any_model.inventory import Inventory
 from labs.memory.architecture import Architecture, Config, size
 from labs.memory.formats import HEAD, WHOLE, Format, Quantization
+
+Model = Architecture | Inventory
 
 # Each of these changes what is stored, in a way that the formats below do not describe.
 UNSUPPORTED = (
@@ -19,39 +22,39 @@ UNSUPPORTED = (
 )
 
 
-def read(config: Config, model: Architecture, value_bytes: float) -> Quantization | None:
+def read(config: Config, model: Model, value_bytes: float) -> Quantization | None:
     """`value_bytes` is the size of the dtype that the model computes in."""
     settings = config.get("quantization_config") or config.get("compression_config")
     if config.get("quantization"):
-        raise _refusal("the config has a `quantization` of a kind that is not known")
+        raise refusal("the config has a `quantization` of a kind that is not known")
     if not settings:
         return None
     if not isinstance(settings, Mapping):
-        raise _refusal(f"`quantization_config` is {settings!r}, and not a table of settings")
+        raise refusal(f"`quantization_config` is {settings!r}, and not a table of settings")
     is_old_bitsandbytes = settings.get("load_in_4bit") or settings.get("load_in_8bit")
     method = settings.get("quant_method", "bitsandbytes" if is_old_bitsandbytes else None)
     reader = READERS.get(str(method).lower())
     if reader is None:
-        raise _refusal(f"`quant_method` is {method!r}, and not one of {', '.join(READERS)}")
+        raise refusal(f"`quant_method` is {method!r}, and not one of {', '.join(READERS)}")
     for key in UNSUPPORTED:
         if settings.get(key):
-            raise _refusal(f"`quantization_config` sets `{key}`")
-    if not model.gated:
-        raise _refusal("the methods differ in which of a GPT-2's matrices they quantise")
+            raise refusal(f"`quantization_config` sets `{key}`")
+    if config["model_type"] in ("gpt2", "openai-gpt"):
+        raise refusal("the methods differ in which of a GPT-2's matrices they quantise")
     quantization = reader(settings, model, value_bytes)
     if model.tied and quantization.format_of(HEAD):
-        raise _refusal(f"`{HEAD}` is quantised, and is also tied to the embedding")
+        raise refusal(f"`{HEAD}` is quantised, and is also tied to the embedding")
     return quantization
 
 
-def _awq(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _awq(settings: Config, model: Model, value_bytes: float) -> Quantization:
     _one_of(settings, "version", ("gemm", "gemv"), default=settings.get("format", "gemm"))
     bits = int(_one_of(settings, "bits", ("4", "8"), default=settings.get("w_bit", 4)))
     stored = Format(bits, 2 + bits / 8, _group_size(settings))
     return _all_but("awq", stored, [HEAD, *_names(settings, "modules_to_not_convert")])
 
 
-def _gptq(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _gptq(settings: Config, model: Model, value_bytes: float) -> Quantization:
     _one_of(settings, "checkpoint_format", ("gptq", "gptq_v2"), settings.get("format", "gptq"))
     bits = int(_one_of(settings, "bits", ("2", "3", "4", "8")))
     stored = Format(bits, 2 + bits / 8, _group_size(settings), index_bytes=4)
@@ -65,14 +68,14 @@ def _gptq(settings: Config, model: Architecture, value_bytes: float) -> Quantiza
     return Quantization("gptq", format_of)
 
 
-def _bitsandbytes(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _bitsandbytes(settings: Config, model: Model, value_bytes: float) -> Quantization:
     if model.experts:
-        raise _refusal("whether bitsandbytes quantises experts depends on what loads them")
+        raise refusal("whether bitsandbytes quantises experts depends on what loads them")
     widths = [
         n for n in (4, 8) if settings.get(f"load_in_{n}bit", settings.get(f"_load_in_{n}bit"))
     ]
     if len(widths) != 1:
-        raise _refusal("bitsandbytes needs exactly one of `load_in_4bit` and `load_in_8bit`")
+        raise refusal("bitsandbytes needs exactly one of `load_in_4bit` and `load_in_8bit`")
     # Double quantisation rounds the scales to a byte each, with an fp32 scale for 256 of them.
     scale_bytes = 1 + 4 / 256 if settings.get("bnb_4bit_use_double_quant") else 4
     stored = Format(4, scale_bytes, 64) if widths == [4] else Format(8, 4)
@@ -83,7 +86,7 @@ def _bitsandbytes(settings: Config, model: Architecture, value_bytes: float) -> 
     return _all_but("bitsandbytes", stored, skipped)
 
 
-def _fp8(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _fp8(settings: Config, model: Model, value_bytes: float) -> Quantization:
     _one_of(settings, "expert_dtype", ("fp8",), default="fp8")
     scale_bytes = 1 if settings.get("scale_fmt") == "ue8m0" else 4
     outputs, inputs = _block(settings, "weight_block_size")
@@ -91,17 +94,29 @@ def _fp8(settings: Config, model: Architecture, value_bytes: float) -> Quantizat
     return _all_but("fp8", Format(8, scale_bytes, inputs, outputs), [HEAD, *skipped])
 
 
-def _fbgemm_fp8(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _fbgemm_fp8(settings: Config, model: Model, value_bytes: float) -> Quantization:
     return _all_but("fbgemm_fp8", Format(8, 4), [HEAD, *_names(settings, "modules_to_not_convert")])
 
 
-def _compressed_tensors(settings: Config, model: Architecture, value_bytes: float) -> Quantization:
+def _mxfp4(settings: Config, model: Model, value_bytes: float) -> Quantization:
+    """As gpt-oss ships: only the experts, with a scale of one byte for each 32 weights."""
+    if not isinstance(model, Inventory) or not model.experts:
+        raise refusal("mxfp4 is known only for experts that are stored as gpt-oss's are")
+    skipped = _names(settings, "modules_to_not_convert")
+
+    def format_of(name: str) -> Format | None:
+        return Format(4, 1, 32) if ".experts." in name and not _is_listed(name, skipped) else None
+
+    return Quantization("mxfp4", format_of)
+
+
+def _compressed_tensors(settings: Config, model: Model, value_bytes: float) -> Quantization:
     if _table(settings, "sparsity_config").get("format", "dense") != "dense":
-        raise _refusal("its weights are stored sparsely")
+        raise refusal("its weights are stored sparsely")
     cache = _table(settings, "kv_cache_scheme")
     groups = _table(settings, "config_groups")
     if not groups and not cache:
-        raise _refusal("compressed-tensors needs `config_groups`")
+        raise refusal("compressed-tensors needs `config_groups`")
     targets: dict[str, Format] = {}
     for group in (_table(groups, name) for name in groups):
         if weights := _table(group, "weights"):
@@ -110,7 +125,7 @@ def _compressed_tensors(settings: Config, model: Architecture, value_bytes: floa
             targets |= dict.fromkeys(_names(group, "targets"), stored)
     for target in targets:
         if target != "Linear" and (re.fullmatch(r"[A-Z]\w*", target) or "embed" in target):
-            raise _refusal(f"it quantises {target!r}, and only linear layers are known")
+            raise refusal(f"it quantises {target!r}, and only linear layers are known")
     ignored = _names(settings, "ignore")
     # A matrix's own name counts before a pattern, and a pattern before its class.
     by_rank = sorted(targets, key=lambda target: (target == "Linear", target.startswith("re:")))
@@ -154,6 +169,7 @@ READERS = {
     "bitsandbytes": _bitsandbytes,
     "fp8": _fp8,
     "fbgemm_fp8": _fbgemm_fp8,
+    "mxfp4": _mxfp4,
     "compressed-tensors": _compressed_tensors,
 }
 
@@ -178,7 +194,7 @@ def _finds(pattern: str, name: str, entry: str) -> bool:
     try:
         return re.search(pattern, name) is not None
     except re.error:
-        raise _refusal(f"{entry!r} is neither a module's name nor a regular expression") from None
+        raise refusal(f"{entry!r} is neither a module's name nor a regular expression") from None
 
 
 def _group_size(settings: Config) -> int:
@@ -190,7 +206,7 @@ def _block(settings: Config, key: str) -> list[int]:
     """Its outputs and inputs. With none, one scale serves the whole matrix."""
     block = settings.get(key) or [WHOLE, WHOLE]
     if not isinstance(block, list) or len(block) != 2:
-        raise _refusal(f"`{key}` is {block!r}, and not two sizes")
+        raise refusal(f"`{key}` is {block!r}, and not two sizes")
     return [size({key: side}, key) for side in block]
 
 
@@ -198,25 +214,25 @@ def _names(settings: Config, key: str) -> list[str]:
     """GPTQ's come as a list of lists."""
     entries = settings.get(key) or []
     if not isinstance(entries, list):
-        raise _refusal(f"`{key}` is {entries!r}, and not a list of names")
+        raise refusal(f"`{key}` is {entries!r}, and not a list of names")
     return [str(name) for each in entries for name in (each if isinstance(each, list) else [each])]
 
 
 def _table(settings: Config, key: str) -> Config:
     table = settings.get(key) or {}
     if not isinstance(table, Mapping):
-        raise _refusal(f"`{key}` is {table!r}, and not a table of settings")
+        raise refusal(f"`{key}` is {table!r}, and not a table of settings")
     return table
 
 
 def _one_of(settings: Config, key: str, known: tuple[str, ...], default: Any = None) -> str:
     value = default if settings.get(key) is None else settings[key]
     if str(value).lower() not in known:
-        raise _refusal(f"`{key}` is {value!r}, and not one of {', '.join(known)}")
+        raise refusal(f"`{key}` is {value!r}, and not one of {', '.join(known)}")
     return str(value).lower()
 
 
-def _refusal(cause: str) -> UsageError:
+def refusal(cause: str) -> UsageError:
     return UsageError(
         f"These quantised weights cannot be sized: {cause}. For an estimate, pass the unquantised "
         "model's config, with --bytes."

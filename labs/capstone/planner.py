@@ -1,0 +1,116 @@
+"""Plan the training of anyone's dense model, on a cluster of any GPU."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+from labs.capstone import planning, ranking
+from labs.capstone.clusters import Gpu, find_gpu
+from labs.capstone.planning import Job, Plan
+from labs.kit.errors import UsageError
+from labs.kit.quantities import GIB
+from labs.memory import any_model, architecture, parameters
+from labs.memory.any_model import plain
+from labs.memory.architecture import Architecture, Config
+from labs.memory.calculator.estimates import read_config
+
+QUANTISED = ("quantization_config", "compression_config", "quantization")
+
+
+@dataclass(frozen=True)
+class PricedPlan:
+    plan: Plan
+    seconds: float  # for a step
+    memory: float  # bytes on the fullest GPU
+    parts: dict[str, float]  # the seconds, by what they go on
+
+
+@dataclass(frozen=True)
+class Plans:
+    fitting: list[PricedPlan]  # quickest first
+    possible: int  # how many can be set up, whether or not they fit
+    assumed: list[str]
+
+
+def plan_training(
+    config: Config | str | PathLike[str],
+    chip: str | Gpu = "H100",
+    gpus: int = 512,
+    batch: int = 512,
+    length: int | None = None,
+    sequence_parallel: bool = True,
+) -> Plans:
+    """`config` is a config.json, its folder or its contents. `batch` is in sequences a step.
+
+    By default a sequence is 8,192 tokens, or as many as the model's learned positions allow.
+    What cannot be priced raises ValueError with the cause, and so does a job that nothing fits.
+    """
+    gpu = chip if isinstance(chip, Gpu) else find_gpu(chip)
+    if isinstance(config, str | PathLike):
+        config = read_config(Path(config))
+    model, notes = _dense_model(config)
+    if length is None:
+        length = min(Job.length, model.positions or Job.length)
+    job = Job(gpus, batch, length, model=model, **asdict(gpu))
+    if 0 < model.positions < length:
+        raise UsageError(
+            f"This model has {model.positions:,} positions, so {length:,} is too long."
+        )
+    possible = [_priced(job, plan) for plan in ranking.possible(job, sequence_parallel)]
+    if not possible:
+        raise UsageError(f"No plan uses exactly {gpus} GPUs and shares {batch} sequences evenly.")
+    fitting = [each for each in possible if each.memory <= job.memory]
+    if not fitting:
+        least = min(each.memory for each in possible) / GIB
+        raise UsageError(
+            f"No plan fits in {job.memory / GIB:g} GiB. The smallest needs {least:,.1f} GiB."
+        )
+    return Plans(fitting, len(possible), [*notes, *_assumed(job, sequence_parallel)])
+
+
+def _dense_model(config: Config) -> tuple[Architecture, list[str]]:
+    model: Architecture
+    notes = []
+    if any_model.needs_transformers(config):
+        inventory = any_model.read(config)
+        notes += inventory.notes
+        if any(weight.place == "tower" for weight in inventory.weights):
+            notes.append("Only the language model is trained. Its tower is left out.")
+        planning.require_dense(inventory.experts)
+        try:
+            model = plain.as_variant(inventory)
+        except UsageError as error:
+            raise UsageError(f"The planner cannot price this model: {error}.") from None
+    else:
+        model = architecture.read(config)
+    if any(part.get(key) for part in (config, any_model.text_part(config)) for key in QUANTISED):
+        raise UsageError(
+            "The planner cannot price quantised weights, since Adam cannot update them. Use the "
+            "unquantised model's config."
+        )
+    return model, notes
+
+
+def _priced(job: Job, plan: Plan) -> PricedPlan:
+    parts = planning.step_parts(job, plan)
+    return PricedPlan(plan, sum(parts.values()), planning.memory_bytes(job, plan), parts)
+
+
+def _assumed(job: Job, sequence_parallel: bool) -> list[str]:
+    lines = [
+        f"{parameters.on_rank(job.model):,} parameters train on {job.batch:,} sequences of "
+        f"{job.length:,} tokens a step, in 16 bits with Adam and ZeRO stage 1. A microbatch is one "
+        "sequence, and the schedule is 1F1B.",
+        f"Each of {job.gpus:,} GPUs reaches {job.peak / 1e12:g} TFLOP/s, and has "
+        f"{job.memory / GIB:g} GiB for tensors.",
+        f"A machine has {job.gpus_in_a_machine} GPUs. Each sends {job.inside_gbs:g} GB/s inside "
+        f"it, and {job.between_gbs:.3g} GB/s to other machines. A step of a ring waits "
+        f"{planning.LATENCY_US:g} µs.",
+        "Only matmuls and attention take time to compute. A layer all-reduces twice in each pass, "
+        "sends between stages are free, and no all-reduce overlaps with computing.",
+    ]
+    if job.model.sliding_layers and job.model.window < job.length:
+        lines.append(f"Attention skips what a window of {job.model.window:,} tokens hides.")
+    if sequence_parallel:
+        lines.append("Sequence parallelism's extra all-gathers hide behind the backward matmuls.")
+    return lines
