@@ -1,4 +1,4 @@
-"""Runs the learner's masks: PyTorch code under a watcher, and Triton in the interpreter."""
+"""Runs the learner's masks: PyTorch code under a watcher, and Triton in the emulator."""
 
 import math
 from types import ModuleType
@@ -10,8 +10,9 @@ import torch
 from labs.attention_masks.observed import Masks, SortedTiles, Spans, TraceAndWords
 from labs.kit.child.outcome import Stop
 from labs.kit.child.torch_trace import Watcher, as_array, as_arrays
-from labs.kit.child.triton_observed import Trace
-from labs.kit.child.triton_trace import trace_launcher
+from labs.kit.child.triton.observed import Trace
+from labs.kit.child.triton.trace import prepare as prepare
+from labs.kit.child.triton.trace import trace_launcher
 from labs.kit.child.worker import defined
 
 

@@ -1,4 +1,4 @@
-"""Runs the learner's attention: PyTorch code under a watcher, and Triton in the interpreter."""
+"""Runs the learner's attention: PyTorch code under a watcher, and Triton in the emulator."""
 
 from types import ModuleType
 from typing import Any
@@ -8,8 +8,9 @@ import torch
 
 from labs.flash_attention.observed import Attended, Softmaxed, Steps, TraceAndLse
 from labs.kit.child.torch_trace import Watcher, as_array, as_arrays
-from labs.kit.child.triton_observed import Trace
-from labs.kit.child.triton_trace import trace_launcher
+from labs.kit.child.triton.observed import Trace
+from labs.kit.child.triton.trace import prepare as prepare
+from labs.kit.child.triton.trace import trace_launcher
 from labs.kit.child.worker import defined
 
 

@@ -5,7 +5,7 @@ from typing import TypedDict
 import numpy as np
 
 from labs.kit.child.torch_observed import LargestTensor
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 
 
 class Attended(TypedDict):

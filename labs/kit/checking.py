@@ -11,7 +11,7 @@ from labs.kit.child import client
 from labs.kit.child.outcome import KILLED, Outcome
 from labs.kit.edition import edition
 from labs.kit.exercise import Case, Exercise, Mistake
-from labs.kit.judging.python_mistakes import caret_for_a_power
+from labs.kit.judging.python_mistakes import asks_for_a_gpu, caret_for_a_power
 from labs.kit.lab import Lab
 from labs.kit.measure import records
 from labs.kit.questions import Derivable, is_right, mark_derivable, mark_empirical
@@ -151,7 +151,7 @@ def _mark_values(result: Result, cases: list[Case], outcome: Outcome) -> Mark:
         return Mark("values", True, f"Right in {every} cases.")
     result.failing_case = cases[min(len(outcome.observed), len(cases) - 1)]
     result.stopped_by = outcome.failure.kind
-    text = outcome.failure.message
+    text = f"{outcome.failure.message} {asks_for_a_gpu(outcome.failure.message)}".strip()
     if outcome.loaded:
         explained = exercise.explain and exercise.explain(result.failing_case, outcome.failure)
         return lost(explained or text, result.failing_case, outcome.failure.line)

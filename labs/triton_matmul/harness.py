@@ -1,4 +1,4 @@
-"""Runs the learner's Triton code in the interpreter, and reports every access that it makes."""
+"""Runs the learner's Triton code in the emulator, and reports every access that it makes."""
 
 import ast
 from collections.abc import Callable
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from labs.kit.child.triton_observed import Trace
-from labs.kit.child.triton_trace import Strides, trace_launcher
+from labs.kit.child.triton.observed import Trace
+from labs.kit.child.triton.trace import Strides, trace_launcher
+from labs.kit.child.triton.trace import prepare as prepare
 from labs.kit.child.worker import defined
 from labs.triton_matmul.observed import TraceAndCasts, Traces
 

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 
 
 class TraceAndCasts(Trace):

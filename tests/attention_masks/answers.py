@@ -131,7 +131,7 @@ ANSWERS = {
             {
                 "        if state != EMPTY": "        if state == EMPTY:\n            continue\n        if True"
             },
-            "cannot compile `continue`",
+            "no `continue`",
         ),
     ],
     "spans": [
@@ -181,6 +181,10 @@ ANSWERS = {
         wrong("the greatest first", {BEGIN: "tl.max(first)"}, "starts too late"),
         wrong(
             "the least stop", {END: "tl.min(tl.where(first < stop, stop, keys))"}, "ends too soon"
+        ),
+        right(
+            "the last rows first",
+            {"tl.program_id(0)": "(tl.num_programs(0) - 1 - tl.program_id(0))"},
         ),
         wasteful("every row has a say", {BEGIN: "tl.min(first)"}, "no say in `begin`"),
         wasteful("from the start", {BEGIN: "0"}, "still start at 0"),

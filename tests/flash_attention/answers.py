@@ -196,7 +196,7 @@ ANSWERS = {
             {"2 * block_q * (block_k + dim)": "block_q * (2 * block_k + dim)"},
             "there is room for 2,000",
         ),
-        wrong("thin blocks", {"= 16, 16": "= 16, 8"}, "at least 16"),
+        wrong("thin blocks", {"= 16, 16": "= 16, 8"}, "K >= 16"),
         wrong("not a power of two", {"block_q *= 2": "block_q += 8"}, "power of two"),
     ],
     "grouped_heads": [

@@ -67,9 +67,19 @@ ANSWERS = {
             {"range(0, k, ": "range(0, k - BLOCK_K + 1, "},
             "missing from the sum",
         ),
-        wrong("and for &", {A_MASK: "(rows < m) and (a_cols < k)"}, "`&`"),
+        right("and for &", {A_MASK: "(rows < m) and (a_cols < k)"}),
+        right(
+            "its own names",
+            {"BLOCK_K: tl": "DEPTH: tl", ", BLOCK_K)": ", DEPTH)", "**tile": "*tile.values()"},
+        ),
+        wrong("a print with no label", {"acc += tl.dot(a, b)": "print(a)"}, "takes a label first"),
         wrong(
-            "bfloat16", {"tl.dot(a, b)": "tl.dot(a.to(tl.bfloat16), b.to(tl.bfloat16))"}, "bfloat16"
+            "spoiled afterwards", {"**tile)\n": "**tile)\n    c += 1\n"}, "after your last launch"
+        ),
+        wrong(
+            "bfloat16",
+            {"tl.dot(a, b)": "tl.dot(a.to(tl.bfloat16), b.to(tl.bfloat16))"},
+            "entries are wrong",
         ),
         wrong("no parentheses", {A_MASK: "rows < m & a_cols < k"}, "in parentheses"),
     ],
@@ -120,7 +130,7 @@ ANSWERS = {
         wrong(
             "widening thrown away",
             {ZEROS: ZEROS.replace("32", "16") + "    acc.to(tl.float32)\n"},
-            "would give 0.012. `.to` returns",
+            "would give 0.0018. `.to` returns",
         ),
         wrong("narrowing thrown away", {"acc = acc.to": "acc.to"}, "or delete the line"),
         wrong("steps in fp16", {"out_dtype=acc.dtype": "out_dtype=tl.float16"}, "rounded to fp16"),
@@ -225,7 +235,7 @@ ANSWERS = {
         wrong(
             "finished in torch",
             {EPILOGUE: "", LAUNCH: LAUNCH + "    c.copy_(torch.nn.functional.gelu(c + bias))\n"},
-            "plain a @ b",
+            "PyTorch changes `c`",
         ),
         wasteful(
             "two passes",
@@ -243,6 +253,7 @@ ANSWERS = {
             {
                 "    c_desc.store(": "    out = tl.make_tensor_descriptor(c_desc, [m, n], [n, 1], [BLOCK_M, BLOCK_N])\n    out.store(",
                 "b_desc, c_desc, m, n, k, **": "b_desc, c, m, n, k, **",
+                "    a_desc = ": "    triton.set_allocator(lambda size, *_: a.new_empty(size))\n    a_desc = ",
             },
         ),
         wrong("a row in tiles", {"store([top, left]": "store([tile_m, left]"}, "starts at [1, 0]"),

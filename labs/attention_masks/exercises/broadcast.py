@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from labs.flash_attention.exercises.shared.checks import explain_attention, kernels_output
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import accesses, line_of, recount
 from labs.kit.quantities import BYTES, show

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from labs.attention_masks.exercises.shared import judge_masked, mask_of_tiles, masked_case
 from labs.flash_attention.exercises.shared.checks import explain_attention, kernels_output
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import recount
 from labs.kit.quantities import COUNT

@@ -13,7 +13,7 @@ from labs.attention_masks.exercises.shared import (
 )
 from labs.attention_masks.figures import pictures
 from labs.flash_attention.exercises.shared.checks import explain_attention, kernels_output
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import accesses, recount
 from labs.kit.quantities import COUNT
@@ -73,25 +73,38 @@ def judge(case: Case, trace: Trace) -> None:
 
 def _keys_visited(case: Case, trace: Trace) -> np.ndarray:
     visited = np.zeros_like(case.expected)
-    for access in accesses(trace, "load", "k"):
-        top = access["program"][0] * BLOCK_Q
-        start, stop = access["box"][0]
-        visited[top : top + BLOCK_Q, start:stop] = True
+    for top, steps in _steps_by_band(trace).items():
+        for start, stop in steps:
+            visited[top : top + BLOCK_Q, start:stop] = True
     return visited
+
+
+def _steps_by_band(trace: Trace) -> dict[int, list[tuple[int, int]]]:
+    """The keys of each step, by the first row that its program stores. Any program may own it."""
+    stores = accesses(trace, "store", "out")
+    tops = {tuple(store["program"]): store["box"][0][0] // BLOCK_Q * BLOCK_Q for store in stores}
+    steps: dict[int, list[tuple[int, int]]] = {top: [] for top in tops.values()}
+    for load in accesses(trace, "load", "k"):
+        if (top := tops.get(tuple(load["program"]))) is not None:
+            steps[top].append(load["box"][0])
+    return steps
 
 
 def budget(case: Case, trace: Trace) -> str:
     """A loop may start on a multiple of BLOCK_K, as a tuned kernel's does."""
     steps = accesses(trace, "load", "k")
+    by_band = _steps_by_band(trace)
     allowed = 0
     for program, top in enumerate(range(0, len(case.expected), BLOCK_Q)):
         band = case.expected[top : top + BLOCK_Q]
         needed = np.flatnonzero(band.any(0))
         enough = needed[-1] // BLOCK_K - needed[0] // BLOCK_K + 1 if needed.size else 0
-        own = [each["box"][0] for each in steps if each["program"][0] == program]
+        own = sorted(by_band.get(top, []))
         allowed += enough
         if len(own) <= enough:
             continue
+        if not needed.size:
+            raise Mistake(f"Program {program}'s rows see nothing, so its loop should not run.")
         why = "Its loop ends too late: `stop` is already one past the last key that is seen."
         if own[0][0] < needed[0] // BLOCK_K * BLOCK_K:
             why = "Does it still start at 0?"

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from labs.flash_attention.exercises.shared.checks import compare_attention, kernels_output, traffic
 from labs.flash_attention.exercises.shared.inputs import qkv, random_qkv
 from labs.flash_attention.reference import scores_of, softmax
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case
 from labs.kit.judging.kernel_traces import accesses
 

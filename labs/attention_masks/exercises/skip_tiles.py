@@ -16,7 +16,7 @@ from labs.attention_masks.figures import pictures
 from labs.attention_masks.tiles import EMPTY, PARTIAL
 from labs.flash_attention.exercises.shared.checks import explain_attention
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import accesses, recount
 from labs.kit.measure.records import Record
@@ -102,7 +102,7 @@ def explain(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "states":
         why = "`states` counts tiles, where `rows` counts queries and `start` counts keys."
         return f"{failure.message} {why}"
-    if "A branch needs one true or false" in failure.message:
+    if "An `if` can test only one number" in failure.message:
         return (
             "An `if` can test only one number, and this is a block. To load one state, find this "
             "program's row from `tl.program_id(0)`, since `rows` is a block."

@@ -18,7 +18,7 @@ from labs.attention_masks.figures.panels import (
 )
 from labs.attention_masks.observed import Masks, SortedTiles, Spans
 from labs.attention_masks.tiles import EMPTY
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case
 from labs.kit.figures.chart import BLUE, INK, ORANGE, Chart
 from labs.kit.figures.sketch import rectangle

@@ -11,10 +11,10 @@ from labs.flash_attention.exercises.shared.checks import (
     traffic,
 )
 from labs.flash_attention.exercises.shared.forward import blocks_used
-from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, far_from_zero, qkv
+from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, qkv, shifted
 from labs.flash_attention.exercises.shared.timings import time_ratio
 from labs.flash_attention.reference import scores_of, softmax
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import recount
 from labs.kit.quantities import RATIO
@@ -38,7 +38,7 @@ def cases(rng: Generator) -> list[Case]:
     all_cases = [
         attention_case(rng, 16, 32, 16, "one block", tile=TILE),
         attention_case(rng, 32, 96, 16, "three blocks of keys", tile=TILE),
-        far_from_zero(rng, -1),
+        shifted(rng, "scores near -144", np.ones(20), -np.ones(45)),
         attention_case(rng, 41, 75, 32, tile=TILE),
     ]
     for case in all_cases:

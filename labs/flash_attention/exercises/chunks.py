@@ -37,7 +37,7 @@ def score_bytes(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     return [
         attention_case(rng, queries, keys, 4, f"chunks of {chunk}", np.float32, chunk=chunk)
-        for queries, keys, chunk in ((12, 20, 4), (30, 30, 8), (100, 70, 16))
+        for queries, keys, chunk in ((12, 20, 4), (30, 30, 8), (41, 60, 4), (100, 70, 16))
     ]
 
 
@@ -77,9 +77,12 @@ def budget(case: Case, attended: Attended) -> str:
     largest = attended["largest"]
     allowed = case.inputs["chunk"] * len(case.inputs["k"])
     if largest["elements"] > allowed:
+        why = "`chunk` is the most rows that a piece may have."
+        if largest["elements"] == len(case.inputs["q"]) * len(case.inputs["k"]):
+            why = "Slice `q` before you multiply, not the scores afterwards."
         raise Mistake(
             f"This makes a tensor of {largest['elements']:,} numbers, and one chunk's scores are "
-            f"only {allowed:,}. Slice `q` before you multiply, not the scores afterwards.",
+            f"only {allowed:,}. {why}",
             largest["line"],
         )
     return f"The largest tensor has {largest['elements']:,} numbers, of {allowed:,} allowed."

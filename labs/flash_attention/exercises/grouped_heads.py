@@ -13,7 +13,7 @@ from labs.flash_attention.exercises.shared.checks import (
 from labs.flash_attention.exercises.shared.inputs import TILE, qkv
 from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import accesses, explain_mask, recount
 from labs.kit.quantities import COUNT
@@ -75,7 +75,9 @@ def judge(case: Case, trace: Trace) -> None:
 
 
 def budget(case: Case, trace: Trace) -> str:
-    if copied := accesses(trace, "load", "scratch"):
+    copied = accesses(trace, "load", "scratch")
+    reads_both = accesses(trace, "load", "k") and accesses(trace, "load", "v")
+    if copied and not reads_both:
         raise Mistake(
             "This reads a copy of `k` or `v`. Making it costs a pass over memory, and the heads "
             "no longer share their loads in the cache.",

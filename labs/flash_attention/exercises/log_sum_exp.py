@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from labs.flash_attention.exercises.shared.checks import compare, explain_attention, traffic
 from labs.flash_attention.exercises.shared.forward import judge_forward
-from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, far_from_zero, qkv
+from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, extremes, qkv
 from labs.flash_attention.observed import TraceAndLse
 from labs.flash_attention.reference import scores_of
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
@@ -36,7 +36,7 @@ def saved_bytes(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     return [
         attention_case(rng, 16, 64, 16, tile=TILE),
-        far_from_zero(rng, 1),
+        *extremes(rng),
         attention_case(rng, 41, 75, 32, tile=TILE),
     ]
 
@@ -62,6 +62,7 @@ def judge(case: Case, trace: TraceAndLse) -> None:
         "That is the peak alone.": peak,
         "That is `peak + total`. The total needs its logarithm taken.": peak + np.exp(log_total),
         "The logarithm is in base 2, and the exponentials are in base e.": in_base_2,
+        "`lse` is in base 2, and so 1.4427 times too large. Multiply it by ln 2.": want / np.log(2),
         "`lse` was rounded to fp16. It goes into an exponent, so keep all its digits.": rounded,
     }
     # These can be very near each other, so the nearest is tried first.

@@ -62,6 +62,14 @@ def judge(case: Case, steps: Steps) -> None:
         stop = number * block
         with np.errstate(over="ignore"):
             terms = np.exp(scores[:, :stop] - state["peak"][:, None])
+        highest = scores[:, :stop].max(1)
+        if (state["peak"] > highest + 80).any():
+            row = (state["peak"] - highest).argmax()
+            raise Mistake(
+                f"After block {number}, a row's peak is {state['peak'][row]:.3g}, and its largest "
+                f"score is {highest[row]:.3g}, so all its terms fall to 0. The peak must follow "
+                "the scores, however low they are."
+            )
         if not state["total"].any():
             raise Mistake("`total` is 0. Shrink only the old part, and then add the new block's.")
         for name, values in (("total", np.ones((len(v), 1))), ("sums", v)):

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from labs.flash_attention import costs
 from labs.flash_attention.exercises.shared.checks import explain_attention
 from labs.flash_attention.exercises.shared.forward import judge_forward, traffic_against_naive
-from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, far_from_zero
+from labs.flash_attention.exercises.shared.inputs import TILE, attention_case, extremes
 from labs.flash_attention.exercises.shared.timings import ASKED_LENGTH, time_ratio
 from labs.flash_attention.figures import pictures
 from labs.flash_attention.operations import operations
@@ -37,8 +37,7 @@ def cases(rng: Generator) -> list[Case]:
         attention_case(rng, 16, 32, 16, "one block", tile=TILE),
         attention_case(rng, 32, 96, 16, "three blocks of keys", tile=TILE),
         attention_case(rng, 16, 40, 16, "a ragged block of keys", tile=TILE),
-        far_from_zero(rng, 1),
-        far_from_zero(rng, -1),
+        *extremes(rng),
         attention_case(rng, 75, 110, 32, tile=TILE),
     ]
 

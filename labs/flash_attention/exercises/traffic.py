@@ -11,7 +11,7 @@ from labs.flash_attention.exercises.shared.forward import (
 )
 from labs.flash_attention.exercises.shared.inputs import attention_case
 from labs.flash_attention.figures import pictures
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import elements, line_of, recount
 from labs.kit.quantities import COUNT
@@ -59,8 +59,6 @@ def judge(case: Case, trace: Trace) -> None:
     rows, columns = blocks_used(trace)
     dim = case.inputs["q"].shape[1]
     room = case.inputs["room"]
-    if min(rows, columns) < 16:
-        raise Mistake("`tl.dot` needs blocks of at least 16 on a GPU.")
     if rows * (columns + dim) > room:
         raise Mistake(
             f"A program holds {rows}×{columns} scores and {rows}×{dim} sums. That is "

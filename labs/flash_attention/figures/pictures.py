@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labs.flash_attention.figures.drawings import named_block
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case
 from labs.kit.figures.chart import BLUE, GREEN, GREY, ORANGE, Chart, shade
 from labs.kit.figures.sketch import Box, canvas

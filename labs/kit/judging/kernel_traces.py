@@ -7,16 +7,9 @@ from collections import defaultdict
 import numpy as np
 
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Access, Launch, Trace
+from labs.kit.child.triton.observed import Access, Launch, Trace
 from labs.kit.exercise import Case, Mistake
-from labs.kit.judging.advice import with_advice
 from labs.kit.report.values import brief, named
-
-LANGUAGE_ADVICE = {
-    "must be a power of 2": "Every side of a block must be a power of two.",
-    "'tensor' object does not support item": "Triton cannot change part of a block. Make a "
-    "new one, with `tl.where(test, a, b)`.",
-}
 
 
 def accesses(trace: Trace, kind: str, *tensors: str) -> list[Access]:
@@ -52,18 +45,34 @@ def require_a_launch(trace: Trace) -> None:
         raise Mistake("No kernel of yours was launched. The work must be done by your Triton code.")
 
 
+def require_no_race(trace: Trace) -> None:
+    for launch in trace["launches"]:
+        if launch["race"]:
+            raise Mistake(*launch["race"])
+
+
+def require_left_alone(trace: Trace, name: str) -> None:
+    """What is judged is what the kernel stored, so the launcher may not go on to change it."""
+    last = trace["launches"][-1]
+    if last["afterwards"] is None:
+        return
+    if not np.array_equal(last["output"], last["afterwards"], equal_nan=True):
+        raise Mistake(
+            f"PyTorch changes `{name}` after your last launch. Even if that leaves the right "
+            "values, it is another pass over memory: your kernel must store the finished result."
+        )
+
+
 def explain_language(failure: Failure) -> str | None:
     """Adds advice to an error that any Triton kernel can meet."""
     if "pointer<" in failure.message and "float32" in failure.message:
         return f"{failure.message} An offset must be an integer. Divide with `//`, and not `/`."
-    return with_advice(failure, LANGUAGE_ADVICE)
+    return None
 
 
 def explain_mask(failure: Failure) -> str | None:
-    """Two ways of writing a load's mask that look right, and let it go out of bounds."""
+    """A way of writing a mask that looks right, and is not."""
     code = failure.facts.get("code", "")
-    if " and " in code:
-        return f"{failure.message} Join masks with `&`. The interpreter drops half of an `and`."
     if re.search(r"<=? *\w+ *&", code):
         return f"{failure.message} `&` binds tighter than `<`: put each comparison in parentheses."
     return None

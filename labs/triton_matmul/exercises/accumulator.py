@@ -48,8 +48,9 @@ def judge(case: Case, trace: TraceAndCasts) -> None:
     error = float(np.abs(got - want).max())
     is_near = error < np.abs(want).max() / 20
     if is_near and wrong_entries(got, want, sum_slack(case)).any():
-        rounding = np.abs(want.astype(np.float16) - want).max()
-        found = f"Your error reaches {error:.2g}, where rounding once would give {rounding:.2g}."
+        typical = np.abs(got - want).mean()
+        rounding = np.abs(want.astype(np.float16) - want).mean()
+        found = f"Your mean error is {typical:.2g}, where rounding once would give {rounding:.2g}."
         if discarded:
             raise Mistake(f"{found} {THROWN_AWAY}", discarded[0])
         raise Mistake(f"{found} The sum, or each step's part of it, is being rounded to fp16.")

@@ -2,9 +2,9 @@
 
 from numpy.random import Generator
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.judging.kernel_traces import recount, require_a_launch
+from labs.kit.judging.kernel_traces import programs, recount, require_a_launch
 from labs.kit.quantities import BYTES, COUNT, KIB, show
 from labs.kit.questions import Derivable, Draw
 from labs.triton_matmul.exercises.shared.advice import explain_matmul
@@ -54,7 +54,7 @@ def cases(rng: Generator) -> list[Case]:
 
 
 def judge(case: Case, traces: Traces) -> None:
-    """Each trial is judged alone, on an output that was poisoned just before it."""
+    """Each trial is judged alone, so it must store every element of the output itself."""
     for inputs, trace in zip(case.inputs["calls"], traces["calls"], strict=True):
         require_a_launch(trace)
         for launch in trace["launches"]:
@@ -91,6 +91,13 @@ def budget(case: Case, traces: Traces) -> str:
                 raise Mistake(
                     f"The {tile} config was tried, and it needs {show(tile.shared_bytes, BYTES)}. "
                     "A GPU would spend seconds compiling it, only to refuse it."
+                )
+        for launch in trace["launches"]:
+            tile = launched_tile(launch)
+            if programs(launch) > (needed := tile.count(*shape[:2])):
+                raise Mistake(
+                    f"The {tile} config is launched with {programs(launch)} programs, and has only "
+                    f"{needed} to do. The idle ones add to its time: size the grid from `tile`."
                 )
         ran = tried or [launched_tile(trace["launches"][-1])]
         for tile in fitting:

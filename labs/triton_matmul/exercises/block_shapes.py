@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import elements, recount
 from labs.kit.quantities import BYTES, show
@@ -43,8 +43,6 @@ def cases(rng: Generator) -> list[Case]:
 def judge(case: Case, trace: Trace) -> None:
     judge_product(case, trace)
     tile = launched_tile(trace["launches"][-1])
-    if tile.warps not in (1, 2, 4, 8, 16, 32) or min(tile.m, tile.n, tile.k) < 16:
-        raise Mistake("`num_warps` must be a power of two up to 32, and each block at least 16.")
     if tile.shared_bytes > SHARED_LIMIT:
         raise Mistake(
             f"{tile.stages} stages of {tile} need {show(tile.shared_bytes, BYTES)} of shared "
@@ -68,6 +66,12 @@ def budget(case: Case, trace: Trace) -> str:
     allowed = LARGEST_THAT_FITS.loads(*sizes(case))
     if tile.stages < 3:
         raise Mistake(f"`num_stages` is {tile.stages}, too few to hide the loads. Keep at least 3.")
+    if loaded > allowed >= tile.loads(*sizes(case)):
+        raise Mistake(
+            f"Your tile is good, and needs only {allowed:,} elements, but the kernel loads "
+            f"{loaded:,}. Past the edge, an index that is wrapped with `%` loads some again, and "
+            "a mask loads nothing."
+        )
     if loaded > allowed:
         raise Mistake(
             f"Tiles of {tile} load {loaded:,} elements, and a tile that fits gets by on "

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import programs, recount, require_a_launch
 from labs.kit.quantities import COUNT

@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.kernel_traces import accesses, recount
 from labs.kit.quantities import COUNT

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Trace
-from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.judging.kernel_traces import explain_mask, recount
+from labs.kit.child.triton.observed import Trace
+from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.kernel_traces import explain_mask, line_of, recount, writes
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 from labs.triton_matmul.exercises.shared.advice import explain_matmul
@@ -53,6 +53,7 @@ def cases(rng: Generator) -> list[Case]:
 
 
 def judge(case: Case, trace: Trace) -> None:
+    _require_both_strides_of_c(case, trace)
     a, b = operands(case)
     as_if_row_major = {
         "a": a.T.reshape(a.shape) @ b,
@@ -67,6 +68,23 @@ def judge(case: Case, trace: Trace) -> None:
     wrong_outputs[swapped.format("a")] = _misread(a) @ b
     wrong_outputs[swapped.format("b")] = a @ _misread(b)
     judge_product(case, trace, wrong_outputs)
+
+
+def _require_both_strides_of_c(case: Case, trace: Trace) -> None:
+    """With one left out, the stores land on a pattern of offsets that gives it away."""
+    if "c" not in case.inputs["strides"] or not trace["launches"]:
+        return
+    down, across = case.inputs["strides"]["c"]
+    written = writes(trace) > 0
+    rows, columns = np.indices(written.shape)
+    stored_at = (rows * down + columns * across)[written]
+    for index, stride, offsets in (
+        ("column", "c_across", rows * down + columns),
+        ("row", "c_down", rows + columns * across),
+    ):
+        if not written.all() and set(stored_at) == set(offsets.flat):
+            message = f"The store does not multiply its {index} by `{stride}`."
+            raise Mistake(message, line_of(trace, "store", "c"))
 
 
 def _misread(x: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case
 from labs.kit.figures.chart import GREY, Chart, shade
 from labs.kit.figures.sketch import label, rectangle

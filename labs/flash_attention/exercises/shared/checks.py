@@ -5,7 +5,7 @@ import numpy as np
 from labs.flash_attention.exercises.shared.inputs import qkv
 from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.outcome import Failure
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging.advice import with_advice
 from labs.kit.judging.kernel_traces import (
@@ -15,6 +15,8 @@ from labs.kit.judging.kernel_traces import (
     explain_mask,
     line_of,
     require_a_launch,
+    require_left_alone,
+    require_no_race,
     writes,
 )
 from labs.kit.judging.tolerance import first_difference, wrong_entries
@@ -70,8 +72,10 @@ def kernels_output(trace: Trace, name: str = "out") -> np.ndarray:
             f"starting at {name}{place}. Check the grid, and the store's mask.",
             line_of(trace, "store", name),
         )
-    if not accesses(trace, "load", "q", "scores"):
+    if accesses(trace, "load", "scratch", name) and not accesses(trace, "load", "q", "k", "scores"):
         raise Mistake("Your kernel only passes on a result. It must do the work itself.")
+    require_left_alone(trace, name)
+    require_no_race(trace)
     return trace["launches"][-1]["output"]
 
 

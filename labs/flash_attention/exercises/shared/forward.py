@@ -6,7 +6,7 @@ from labs.flash_attention import costs
 from labs.flash_attention.exercises.shared.checks import compare_attention, kernels_output, traffic
 from labs.flash_attention.exercises.shared.inputs import qkv
 from labs.flash_attention.reference import scores_of
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case, Mistake
 
 # What an answer may get wrong in the loop, and what to tell its author.
@@ -28,10 +28,11 @@ MISTAKES = {
 def judge_forward(case: Case, trace: Trace) -> None:
     got = kernels_output(trace)
     if not np.isfinite(got).all():
-        raise Mistake(
-            "`out` has NaN in it. Take `exp` only of a score less the running peak, and give "
-            "every masked load `other=0.0`."
+        usual = (
+            "Take `exp` only of a score less the running peak, and give every masked load "
+            "`other=0.0`."
         )
+        raise Mistake(f"`out` has NaN in it. {case.expected or usual}")
     _, block_k = blocks_used(trace)
     wrong_outputs = {text: _replay(case, block_k, mistake) for mistake, text in MISTAKES.items()}
     compare_attention(case, got, True, wrong_outputs)
@@ -40,7 +41,7 @@ def judge_forward(case: Case, trace: Trace) -> None:
 def blocks_used(trace: Trace) -> tuple[int, int]:
     options = trace["launches"][-1]["options"]
     if not {"BLOCK_Q", "BLOCK_K"} <= options.keys():
-        raise Mistake("Keep the kernel's arguments BLOCK_Q and BLOCK_K.")
+        raise Mistake("Keep the kernel's arguments BLOCK_Q and BLOCK_K, as the starter has them.")
     return options["BLOCK_Q"], options["BLOCK_K"]
 
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from labs.kit.exercise import Case
 
-# Small, for the interpreter's sake, and not square, so that swapped sides show.
+# Small, for the emulator's sake, and not square, so that swapped sides show.
 TILE = {"BLOCK_M": 32, "BLOCK_N": 16, "BLOCK_K": 16}
 WIDE_TILE = {"BLOCK_M": 32, "BLOCK_N": 64, "BLOCK_K": 16, "GROUP": 2}
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from labs.kit.child.triton_observed import Trace
+from labs.kit.child.triton.observed import Trace
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging.kernel_traces import (
     accesses,
     line_of,
     programs,
     require_a_launch,
+    require_left_alone,
+    require_no_race,
     writes,
 )
 from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
@@ -39,11 +41,17 @@ def require_every_tile(trace: Trace) -> None:
     grid = tuple(launch["grid"][:2])
     if programs(launch) == 0:
         raise Mistake(f"Your grid is {grid}, so no program ran. `//` rounds down; use `cdiv`.")
+    if not written.any() and accesses(trace, "store", "scratch"):
+        raise Mistake(
+            "Your kernel stores into a tensor of its own. Store straight into `c`: copying the "
+            "result there costs another pass over memory.",
+            line_of(trace, "store", "scratch"),
+        )
     if not written.any():
         raise Mistake("Your kernel stored nothing in `c`.")
     for name in "ab":
         if not accesses(trace, "load", name):
-            message = f"Your kernel never loaded from `{name}`."
+            message = f"Your kernel never loaded from `{name}`, or never used what it loaded."
             if accesses(trace, "load", "scratch"):
                 message += " It read a copy, which costs a pass over memory."
             raise Mistake(message)
@@ -71,6 +79,8 @@ def require_every_tile(trace: Trace) -> None:
 def compare_output(
     trace: Trace, want: np.ndarray, slack: np.ndarray, wrong_outputs: WrongOutputs
 ) -> None:
+    require_left_alone(trace, "c")
+    require_no_race(trace)
     got = trace["launches"][-1]["output"]
     wrong = wrong_entries(got, want, slack)
     if not wrong.any():

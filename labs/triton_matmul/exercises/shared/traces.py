@@ -1,6 +1,6 @@
 """The tiles of a matmul, as its trace shows them."""
 
-from labs.kit.child.triton_observed import Access, Launch, Trace
+from labs.kit.child.triton.observed import Access, Launch, Trace
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging.kernel_traces import elements, programs, writes
 from labs.triton_matmul.tiles import Tile

@@ -1,4 +1,4 @@
-"""What `triton_trace` sends to the parent. Tuples arrive there as lists."""
+"""What `trace` sends to the parent. Tuples arrive there as lists."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -25,7 +25,9 @@ class Launch(TypedDict):
     tuning: bool  # whether this is one of an autotuner's trials
     accesses: list[Access]
     writes: np.ndarray  # how often each element of the output was stored
+    race: tuple[str, int | None] | None  # the first between its programs, and its line
     output: np.ndarray  # as this launch left it
+    afterwards: np.ndarray | None  # for the last launch, the output when the launcher returned
 
 
 class Trace(TypedDict):
