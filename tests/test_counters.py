@@ -83,8 +83,9 @@ def test_meddling_leaves_the_verdict_as_it_was(lab, exercise, edits, diagnosis):
     assert result.status == "failed" and diagnosis in result.message
 
 
-def test_a_counted_function_does_not_lead_to_the_real_one():
+def test_the_real_function_is_counted_too():
     lab = find_lab("ring_allreduce")
     exercise = lab.exercise("overlap")
-    source = lab.solution(exercise).replace("dist.all_reduce(", "dist.all_reduce.__wrapped__(")
-    assert "no attribute '__wrapped__'" in checking.check_code(lab, exercise, source).message
+    bare = "dist.all_reduce.__wrapped__(layer.grad, async_op=True))\n        requests[-1].wait()"
+    source = lab.solution(exercise).replace("dist.all_reduce(layer.grad, async_op=True))", bare)
+    assert "wait after the loop" in checking.check_code(lab, exercise, source).message

@@ -1,5 +1,6 @@
 """Runs the learner's code on real gloo ranks, each of which notes what it sends."""
 
+import gc
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ from labs.kit.child.outcome import Stop
 from labs.kit.child.rank_events import Ranks
 from labs.kit.child.torch_trace import as_array, as_arrays
 from labs.kit.child.worker import defined
+from labs.ring_allreduce import streams
 from labs.ring_allreduce.observed import Array, BothPasses, Gradients, Link
 
 MOST_DRAWN = 200  # numbers in an array whose every step is kept
@@ -39,7 +41,7 @@ def in_place(answer: ModuleType, function: str, arrays: np.ndarray) -> Ranks[Arr
     def work(rank: int) -> Array:
         x = torch.tensor(arrays[rank])
         if x.numel() <= MOST_DRAWN:
-            ranks.journal().annotate = lambda sent: {"sent": _copy(sent), "x": _copy(x)}
+            messages.journal().annotate = lambda sent: {"sent": _copy(sent), "x": _copy(x)}
         call(x)
         return {"x": x.numpy()}
 
@@ -69,7 +71,7 @@ def _layer(number: int, x: Tensor, w: Tensor) -> Any:
             self.grad = torch.zeros_like(w)
 
         def backward(self, d_out: Tensor) -> Tensor:
-            ranks.journal().note("compute", layer=number)
+            messages.journal().note("compute", layer=number)
             self.grad.copy_(x.T @ d_out)
             return d_out @ w.T
 
@@ -87,7 +89,8 @@ def overlap(
         for number, w in enumerate(torch.tensor(weights)):
             layers.append(_layer(number, x, w))
             x = x @ w
-        backward(list(layers), torch.tensor(d_outs[rank]))
+        with streams.imitated():
+            backward(list(layers), torch.tensor(d_outs[rank]))
         grads = [as_array(layer.grad, "`layer.grad`", weights[0].shape) for layer in layers]
         return {"grads": np.stack(grads)}
 
@@ -104,9 +107,24 @@ def sharded(
         x = torch.tensor(xs[rank])
         shard = torch.tensor(shards[rank])
         d_out = torch.tensor(d_outs[rank])
+        others = np.delete(shards, rank, axis=0)
+        gc.freeze()  # so that only the objects made from here on need be searched
         out = as_array(forward(x, shard), "The result of `forward`", d_out.shape)
+        kept = {"forward": _in_memory(others)}
+        messages.journal().note("compute")  # marks where the backward pass begins
         shapes = {"d_x": x.shape, "d_shard": shard.shape}
         grads = as_arrays(backward(x, shard, d_out), "backward", shapes)
-        return {"out": out, "d_x": grads["d_x"], "d_shard": grads["d_shard"]}
+        kept["backward"] = _in_memory(others)
+        return {"out": out, "d_x": grads["d_x"], "d_shard": grads["d_shard"], "kept": kept}
 
     return ranks.graded(len(xs), work)
+
+
+def _in_memory(shards: np.ndarray) -> int:
+    """How many of these shards are in the memory behind some living tensor."""
+    gc.collect()
+    values = [np.empty(0)]
+    for each in gc.get_objects():
+        if type(each) in (Tensor, torch.nn.Parameter) and each.dtype == torch.float32:
+            values.append(torch.empty(0).set_(each.untyped_storage()).numpy().copy())
+    return int(np.isin(shards, np.concatenate(values)).all(axis=(1, 2)).sum())

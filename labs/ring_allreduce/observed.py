@@ -31,3 +31,4 @@ class BothPasses(RankResult):
     out: np.ndarray
     d_x: np.ndarray
     d_shard: np.ndarray
+    kept: dict[str, int]  # after each pass, how many other ranks' shards are still in memory

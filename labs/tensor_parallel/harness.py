@@ -16,7 +16,6 @@ from labs.kit.child.worker import defined
 from labs.tensor_parallel.observed import (
     Gradients,
     Heads,
-    NormedOutput,
     Output,
     ShardedOutput,
     Split,
@@ -126,20 +125,20 @@ def both_passes(
 
 def split_tokens(
     answer: ModuleType, x: np.ndarray, w1: np.ndarray, w2: np.ndarray, count: int
-) -> Ranks[NormedOutput]:
+) -> Ranks[Output]:
     """Each rank's `block` is given only its own tokens."""
     block = defined(answer, "block")
 
-    def work(rank: int) -> NormedOutput:
+    def work(rank: int) -> Output:
         own = np.split(x, count)[rank]
-        normed: list[int] = []
+        unnormed = np.sort(own, axis=None)
 
-        def counting(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-            normed.append(len(x))
-            return torch.nn.functional.layer_norm(x, *args, **kwargs)
+        def is_x(sent: Tensor) -> dict[str, bool]:
+            values = np.sort(sent.detach().float().numpy(), axis=None)
+            return {"is_x": np.array_equal(values, unnormed)}
 
-        vars(answer)["layer_norm"] = counting
+        messages.journal().annotate = is_x
         y = block(torch.tensor(own), *_shards(w1, w2, rank, count))
-        return {"y": as_array(y, "The result", own.shape), "normed": sum(normed)}
+        return {"y": as_array(y, "The result", own.shape)}
 
     return ranks.graded(count, work)

@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from labs.kit.child.rank_events import RankResult
+from labs.kit.child.rank_events import Event, RankResult
 
 
 class Split(TypedDict, total=False):
@@ -33,5 +33,7 @@ class Gradients(Output):
     d_w2: np.ndarray
 
 
-class NormedOutput(Output):
-    normed: int  # how many tokens went through `layer_norm`
+class Gather(Event):
+    """A call by a block that is given only its own tokens."""
+
+    is_x: bool  # whether it sends those tokens as they came, not yet normed

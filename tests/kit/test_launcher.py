@@ -13,8 +13,6 @@ import torch
 import torch.distributed as dist
 from nbclient import NotebookClient
 
-from labs.kit.child.ledger import Ledger
-from labs.kit.child.outcome import Stop
 from labs.kit.launcher import RanksFailed, run_ranks
 
 
@@ -84,8 +82,16 @@ def test_a_rank_may_work_for_longer_than_a_stall(job, capsys):
         assert "the run goes on. Rank 1 is in `work`" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("hidden", ["any source", "in C++", "functional", "a new group"])
-def test_a_hang_that_the_ledger_cannot_see_is_reported(hidden):
+@pytest.mark.parametrize(
+    ("hidden", "message"),
+    [
+        ("any source", "for 1 seconds.*Rank 0 is in `work`, at line"),
+        ("a new group", "for 1 seconds.*Rank 0 is in `work`, at line"),
+        ("in C++", "rank 0 waits in all_reduce for rank 1"),
+        ("functional", "rank 0 waits in all_reduce for rank 1"),
+    ],
+)
+def test_a_hang_outside_the_usual_calls_is_reported(hidden, message):
     def work():
         x = torch.ones(1)
         if dist.get_rank() == 1:
@@ -100,7 +106,7 @@ def test_a_hang_that_the_ledger_cannot_see_is_reported(hidden):
         else:
             dist.new_group([0, 1])
 
-    with pytest.raises(RanksFailed, match=r"Deadlock: for 1 seconds.*Rank 0 is in `work`, at line"):
+    with pytest.raises(RanksFailed, match=f"Deadlock: {message}"):
         run_ranks(work, 2, stall_seconds=1)
 
 
@@ -124,21 +130,3 @@ print(run_ranks(add_up, 2))
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for _ in "ab"])
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
     assert [each.outputs[-1].text for each in notebook.cells] == ["[2, 2]\n"] * 2
-
-
-def message(number, kind, peer, tag=0, size=4):
-    call = {"kind": kind, "peer": peer, "tag": tag, "bytes": size, "group": [0, 1]}
-    return call | {"id": number, "line": 1}
-
-
-def test_messages_are_matched_in_order_and_by_tag():
-    ledger = Ledger()
-    ledger.post(0, message(0, "send", 1))
-    ledger.post(0, message(1, "send", 1, size=8))
-    ledger.post(1, message(0, "recv", 0))
-    ledger.post(1, message(1, "recv", 0, tag=7))
-    for call, awaited in ((0, []), (1, [1])):
-        ledger.wait(0, {"of": call, "line": 1})
-        assert ledger.awaited_by(0) == awaited
-    with pytest.raises(Stop, match="sends 8 bytes, and rank 1 receives them into a buffer of 4"):
-        ledger.post(1, message(2, "recv", 0))

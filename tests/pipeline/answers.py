@@ -17,6 +17,9 @@ ANSWERS = {
             {"dist.send(x.grad,": "dist.send(x.detach(),"},
             "the next rank's input",
         ),
+        wrong(
+            "the loss summed", {"(y, target)": "(y, target, reduction='sum')"}, ". (Case: 2 ranks.)"
+        ),
         wrong("back before it arrives", {RECEIVE + BACK: BACK + RECEIVE}, "all zeros"),
         wrong(
             "never sent back",
@@ -36,6 +39,11 @@ ANSWERS = {
     ],
     "accumulate": [
         right("by sums", {"wanted)\n": 'wanted, reduction="sum")\n', SCALE: "/ target.numel()"}),
+        wasteful(
+            "round the model",
+            {"model(x)": "(x @ model.weights[0]).tanh().matmul(model.weights[1]).tanh()"},
+            "never called",
+        ),
         wrong("not scaled", {SCALE: ""}, "times too large"),
         wrong("equal shares", {SCALE: "/ microbatches"}, "different sizes"),
         wrong("by the rows", {SCALE: "/ len(batch)"}, "divided by the rows again"),
@@ -128,6 +136,7 @@ ANSWERS = {
                 '        if i >= behind:\n            actions.append(("W", i - behind))\n': '        actions += [("W", i - rank)] * (i >= rank)\n'
             },
         ),
+        right("none put off in a short batch", {BEHIND: "rank if microbatches >= stages else 0"}),
         wrong("the last ones forgotten", {LEFT_OVER: ""}, "never does W3"),
         wrong(
             "W before B",

@@ -1,5 +1,6 @@
 from tests.answers import right, wasteful, wrong
 
+BATCH = "    for request in dist.batch_isend_irecv([send, receive]):\n        request.wait()\n"
 START = "    sending = dist.isend(outgoing, (rank + 1) % ranks)\n"
 RECEIVE = "    dist.recv(incoming, (rank - 1) % ranks)\n"
 WAIT = "    sending.wait()\n"
@@ -13,13 +14,29 @@ WAITS = "    for request in requests:\n        request.wait()\n"
 DIVIDE = "        layer.grad /= dist.get_world_size()\n"
 SCATTER = "dist.reduce_scatter(d_shard, list(d_whole.chunk(ranks)))"
 GATHER = "dist.all_gather(shards, shard)"
+LINE = """    if rank > 0:
+        dist.recv(incoming, rank - 1)
+        x += incoming
+    if rank < ranks - 1:
+        dist.send(x, rank + 1)
+        dist.recv(x, rank + 1)
+    if rank > 0:
+        dist.send(x, rank - 1)
+"""
+FUTURE = "        requests.append(dist.all_reduce(layer.grad, async_op=True).get_future())\n"
+IMPORT = {"import torch.distributed": "import torch\nimport torch.distributed"}
+FORK = "        side.wait_stream(torch.cuda.current_stream())\n"
+ON_THE_SIDE = "        with torch.cuda.stream(side):\n            dist.all_reduce(layer.grad)\n"
+JOIN = "    torch.cuda.current_stream().wait_stream(side)\n"
+STREAM = IMPORT | {"requests = []": "side = torch.cuda.Stream()"}
+FORWARD = "    return x @ whole(shard)"
 
 ANSWERS = {
     "pass_along": [
         right(
             "rank 0 listens first",
             {
-                START + RECEIVE + WAIT: "    if rank == 0:\n    "
+                BATCH: "    if rank == 0:\n    "
                 + RECEIVE
                 + "    dist.send(outgoing, dst=(rank + 1) % ranks)\n    if rank:\n    "
                 + RECEIVE
@@ -28,23 +45,23 @@ ANSWERS = {
         right(
             "imported by name",
             {
-                "import torch\n": "import torch\nfrom torch.distributed import irecv, send\n",
-                START
-                + RECEIVE
-                + WAIT: "    r = irecv(incoming, src=(rank - 1) % ranks)\n    send(outgoing, (rank + 1) % ranks)\n    r.wait()\n",
+                "import torch\n": "import torch\nfrom torch.distributed import irecv, send as give\n",
+                BATCH: "    r = irecv(incoming, src=(rank - 1) % ranks)\n    give(outgoing, (rank + 1) % ranks)\n    r.wait()\n",
             },
         ),
         wrong(
             "everyone sends first",
-            {START: START + WAIT},
+            {BATCH: START + WAIT + RECEIVE},
             "Deadlock: rank 0 waits to send to rank 1; rank 1 waits to send to rank 2; rank 2 waits to send to rank 0.",
         ),
-        wrong("everyone receives first", {START + RECEIVE: RECEIVE + START}, "Nobody has sent"),
-        wrong("never waited for", {WAIT: ""}, "never waited for"),
+        wrong("everyone receives first", {BATCH: RECEIVE + START + WAIT}, "Nobody has sent"),
+        wrong("never waited for", {BATCH: START + RECEIVE}, "never waited for"),
         wrong(
             "read too early",
             {
-                RECEIVE: "    r = dist.irecv(incoming, (rank - 1) % ranks)\n    early = incoming.clone()\n    r.wait()\n",
+                BATCH: START
+                + "    r = dist.irecv(incoming, (rank - 1) % ranks)\n    early = incoming.clone()\n    r.wait()\n"
+                + WAIT,
                 "return incoming": "return early",
             },
             "has NaN in it",
@@ -62,17 +79,17 @@ ANSWERS = {
         ),
         wrong(
             "a rank that leaves",
-            {START: "    if rank == 1:\n        return incoming\n" + START},
+            {BATCH: "    if rank == 1:\n        return incoming\n" + BATCH},
             "Rank 1 had already returned",
         ),
         wrong(
             "a rank that dies",
-            {START: "    if rank == 1:\n        import os; os._exit(3)\n" + START},
+            {BATCH: "    if rank == 1:\n        import os; os._exit(3)\n" + BATCH},
             "Rank 1 exited with code 3",
         ),
         wrong(
             "a rank that raises",
-            {START: "    1 / (rank - 1)\n" + START},
+            {BATCH: "    1 / (rank - 1)\n" + BATCH},
             "On rank 1: ZeroDivisionError: division by zero. Ranks 0 and 2 were waiting for it.",
         ),
         wrong("zeros", {"return incoming": "return incoming * 0"}, "entries are wrong"),
@@ -142,7 +159,7 @@ ANSWERS = {
         wrong(
             "one size of buffer",
             {"empty_like(target)": "empty_like(chunks[0])"},
-            "must be the same size",
+            "Rank 0 sends 12 bytes, and rank 1 receives them into a buffer of 16.",
         ),
         wrong("too few chunks", {"tensor_split": "chunk"}, "`chunk` and `split`"),
         wrong(
@@ -151,6 +168,11 @@ ANSWERS = {
             "in no chunk",
         ),
         wrong("the library", {CHUNKS: "return dist.all_reduce(x)"}, "the library's all_reduce"),
+        wrong(
+            "the library, round its functions",
+            {CHUNKS: "return dist.group.WORLD.allreduce([x]).wait()"},
+            "the library's all_reduce",
+        ),
         wasteful(
             "the remainder in the last",
             {
@@ -178,6 +200,11 @@ ANSWERS = {
             },
             "needs only 2",
         ),
+        wasteful(
+            "along a line and back",
+            {"    distance = 1\n": LINE + "    distance = ranks\n"},
+            "a chain of 6 messages",
+        ),
     ],
     "fit": [
         right(
@@ -196,11 +223,80 @@ ANSWERS = {
             "the algorithm bandwidth",
         ),
         wrong("whole arrays", {" / ranks / ": " / "}, "only a chunk"),
+        wrong(
+            "weighted, but from the wrong line",
+            {
+                "intercept / messages": "intercept / ranks / 1.5 if seconds[0] != seconds[1] else intercept / messages"
+            },
+            "s. (Case: 2 ranks, noisy",
+        ),
         wrong("one number", {"intercept / messages, ": ""}, "two numbers"),
     ],
     "overlap": [
         right(
             "divided first", {LAUNCH: DIVIDE + LAUNCH, "    for layer in layers:\n" + DIVIDE: ""}
+        ),
+        right(
+            "futures, waited for together",
+            IMPORT | {LAUNCH: FUTURE, WAITS: "    torch.futures.wait_all(requests)\n"},
+        ),
+        right(
+            "divided in a callback",
+            {
+                LAUNCH: FUTURE.replace(
+                    "future()",
+                    "future().then(lambda done: done.value()[0].div_(dist.get_world_size()))",
+                ),
+                DIVIDE: "        pass\n",
+            },
+        ),
+        right(
+            "the library's average, a layer behind",
+            {
+                LAUNCH: "        requests and requests.pop().wait()\n"
+                + LAUNCH.replace("async_op", "dist.ReduceOp.AVG, async_op"),
+                DIVIDE: "        pass\n",
+            },
+        ),
+        right("on a side stream", STREAM | {LAUNCH: FORK + ON_THE_SIDE, WAITS: JOIN}),
+        right("the device synchronised", IMPORT | {WAITS: "    torch.cuda.synchronize()\n"}),
+        right(
+            "functional",
+            {
+                "from torch": "import torch.distributed._functional_collectives as functional\nfrom torch",
+                LAUNCH: "        requests.append(functional.all_reduce(layer.grad, 'sum', dist.group.WORLD))\n",
+                WAITS: "    for layer, request in zip(reversed(layers), requests):\n        layer.grad = request.wait()\n",
+            },
+        ),
+        wrong(
+            "a future never waited for",
+            {LAUNCH: FUTURE, WAITS: "", DIVIDE: "        pass\n"},
+            "never waited for",
+        ),
+        wrong(
+            "a stream that does not wait",
+            STREAM | {LAUNCH: ON_THE_SIDE, WAITS: JOIN},
+            "has not waited for the layer's",
+        ),
+        wrong(
+            "a stream never joined",
+            STREAM | {LAUNCH: FORK + ON_THE_SIDE, WAITS: ""},
+            "never waits for that one",
+        ),
+        wasteful(
+            "a stream joined at once",
+            STREAM | {LAUNCH: FORK + ON_THE_SIDE + "    " + JOIN, WAITS: ""},
+            "wait after the loop",
+        ),
+        wasteful(
+            "a future waited for at once",
+            {LAUNCH: FUTURE + "        requests[-1].wait()\n"},
+            "wait after the loop",
+        ),
+        wasteful(
+            "a spin",
+            {LAUNCH: LAUNCH + "        while not requests[-1].is_completed():\n            pass\n"},
+            "wait after the loop",
         ),
         wrong("divided in flight", {LAUNCH: LAUNCH + DIVIDE}, "changed before its `wait()`"),
         wrong("never waited for", {WAITS: ""}, "never waited for"),
@@ -228,6 +324,48 @@ ANSWERS = {
                 GATHER: "out = torch.cat(shards)\n    dist.all_gather_into_tensor(out, shard)\n    return out",
                 SCATTER: "dist.reduce_scatter_tensor(d_shard, d_whole)",
             },
+        ),
+        right(
+            "storage freed, as FSDP does",
+            {
+                FORWARD: "    forward.w = whole(shard)\n    out = x @ forward.w\n    forward.w.untyped_storage().resize_(0)\n    return out"
+            },
+        ),
+        wasteful(
+            "kept from forward",
+            {
+                FORWARD: "    global kept\n    kept = whole(shard)\n    return x @ kept",
+                "whole(shard).T": "kept.T",
+            },
+            "After `forward` returns",
+        ),
+        wasteful(
+            "kept, and gathered again",
+            {
+                FORWARD: "    shard.corner = whole(shard)[:1]\n"
+                + FORWARD.replace("whole(shard)", "shard.corner._base")
+            },
+            "After `forward` returns",
+        ),
+        wasteful(
+            "kept from backward",
+            {"whole(shard).T": "vars(backward).setdefault('w', whole(shard)).T"},
+            "After `backward` returns",
+        ),
+        wasteful(
+            "kept as a list",
+            {
+                FORWARD: "    forward.w = whole(shard).tolist()\n    return x @ torch.tensor(forward.w)",
+                "whole(shard).T": "torch.tensor(forward.w).T",
+            },
+            "gathers nothing",
+        ),
+        wrong(
+            "gathered, and read before the wait",
+            {
+                GATHER: "request = dist.all_gather(shards, shard, async_op=True)\n    early = torch.cat(shards)\n    request.wait()\n    return early"
+            },
+            "has NaN in it",
         ),
         wrong(
             "my own block",

@@ -92,6 +92,14 @@ ANSWERS = {
             {"up.chunk(ranks, dim=1)[rank]]": "up.chunk(ranks, dim=1)[0]]"},
             "goes with column j + 12",
         ),
+        wrong(
+            "cut only in the forward pass",
+            {
+                MINE: "gate_up",
+                "(x @ gate_up).chunk(2, dim=1)": "(x @ gate_up).unflatten(1, (2, -1, len(down)))[:, :, dist.get_rank()].unbind(1)",
+            },
+            "a gate and an up for each",
+        ),
         wrong("dealt in turn", {MINE: "gate_up[:, rank::ranks]"}, "of `down`"),
     ],
     "heads": [
@@ -110,6 +118,19 @@ ANSWERS = {
             "and value heads [0, 1]",
         ),
         wrong("no all-reduce", {SUM: ""}, "its own partial sum"),
+        wrong(
+            "as many ranks to a head as heads",
+            {PIECE: "min(rank // pieces, pieces - 1) if ranks > pieces else rank"},
+            "Rank 2 has query heads [2]",
+        ),
+        wasteful(
+            "all of wo",
+            {
+                "wo.chunk(ranks, dim=0)[rank]": "wo",
+                "flatten(1) @ wo": "flatten(1) @ wo.chunk(dist.get_world_size())[dist.get_rank()]",
+            },
+            "rows of `wo`",
+        ),
         wasteful(
             "a copy for each query head",
             {
@@ -173,6 +194,15 @@ ANSWERS = {
             {
                 "(everyones, normed)": "(everyones, x)",
                 "(torch.cat(everyones) @": "(layer_norm(torch.cat(everyones), x.shape[1:]) @",
+            },
+            "Gather after",
+        ),
+        wasteful(
+            "normed after the gather, by another name",
+            {
+                "(everyones, normed)": "(everyones, x)",
+                "(torch.cat(everyones) @": "(torch.layer_norm(torch.cat(everyones), x.shape[1:]) @",
+                "layer_norm(x, x.shape[1:])": "None",
             },
             "Gather after",
         ),

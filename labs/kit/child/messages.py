@@ -1,54 +1,223 @@
-"""Inside a rank: note every torch.distributed call, and tell the supervisor before it can block.
+"""Inside a rank: note every torch.distributed call, and wait for it through the supervisor.
 
-A graded run is also *strict*. There a transfer works on a private copy until it is waited for, so
-code that touches a buffer too early goes wrong every time, and not just when it is unlucky.
+A graded run is *strict*. There, code that touches a buffer too early goes wrong every time, and
+not just when it is unlucky.
 """
 
 import functools
-import inspect
+import threading
 import warnings
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, Literal, Protocol, cast
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
+from labs.kit.child import c10d, transfers
+from labs.kit.child.c10d import Call
 from labs.kit.child.outcome import Stop
 from labs.kit.child.rank_events import Event
+from labs.kit.child.transfers import Started, size_of
 from labs.kit.child.worker import learners_line, stands_in_for
 
-# `send`, `recv` and `batch_isend_irecv` all call these two.
-POINT_TO_POINT = {"isend": ("send", "dst"), "irecv": ("recv", "src")}
-COLLECTIVES = {
-    "all_gather": ("all_gather", "all_gather_into_tensor", "all_gather_single"),
-    "reduce_scatter": ("reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_single"),
-    "all_to_all": ("all_to_all", "all_to_all_single"),
-    **{name: (name,) for name in ("all_reduce", "broadcast", "reduce", "gather", "scatter")},
-    "barrier": ("barrier",),
-}
-Arguments = dict[str, Any]  # of one call, by name
+Manner = Literal["strictly", "on copies", "natively"]
+SPIN = 100  # polls in a row, which amount to a wait
+
+
+class Supervisor(Protocol):
+    def ask(self, name: str, value: Any) -> bool: ...
+
+    def wait(self, calls: list[int], line: int | None) -> int:
+        """Blocks until the other ranks have met one of these calls, and says which."""
+
+
+@dataclass
+class Transfer:
+    """A call that has been made, and not yet waited for."""
+
+    event: Event
+    call: Call
+    started: Started | None  # None if it does not fit the call that it meets, and so never ends
+    before: list[Tensor]  # in a strict run, the bytes of its tensors when it began
+    future: torch.futures.Future[Any] | None = None
 
 
 @dataclass
 class Journal:
     """One rank's calls, in order."""
 
-    report: Callable[[str, Any], None]  # to the supervisor
-    strict: bool
+    supervisor: Supervisor
+    manner: Manner
+    line: Callable[[], int | None] = learners_line
     events: list[Event] = field(default_factory=list)
-    unfinished: dict[int, Event] = field(default_factory=dict)
-    annotate: Callable[[torch.Tensor], Mapping[str, object]] | None = None  # adds to each send
-    inside_a_call: bool = False
+    unfinished: dict[int, Transfer] = field(default_factory=dict)
+    annotate: Callable[[Tensor], Mapping[str, object]] | None = None  # given what a call sends
+    batch: int | None = None  # inside `batch_isend_irecv`, the id of its first call
+    # C++ may hold a request for ever, and does not keep its Python half alive.
+    requests: dict["Request", int] = field(default_factory=dict)
+    results: dict[int, list[weakref.ref[Tensor]]] = field(default_factory=dict)
+    sources: dict[int, int] = field(default_factory=dict)  # of each receive from any rank
+    _polls: dict[int, list[int]] = field(default_factory=dict)  # by the events made so far
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def note(self, kind: str, **details: Any) -> Event:
-        event = cast(Event, {"id": len(self.events), "kind": kind, **details})
-        self.events.append(event)
+        with self._lock:
+            event = cast(Event, {"id": len(self.events), "kind": kind, **details})
+            self.events.append(event)
         return event
 
+    def begin(self, call: Call) -> dist.Work | None:
+        tensors = call.inputs + call.outputs
+        if any(tensor.is_sparse for tensor in tensors) or call.reduction == "PREMUL_SUM":
+            if self.manner == "natively":
+                return None
+            what = "of a sparse tensor" if call.reduction != "PREMUL_SUM" else "by PREMUL_SUM"
+            raise Stop(f"The {call.kind} {what} is not covered.", not_covered=True)
+        with c10d.unwatched():
+            self.require_sense(call)
+            event = self.note(call.kind, **self.details(call))
+            fits = self.supervisor.ask("post", event)
+            if fits and not all(tensor.is_cpu for tensor in tensors):
+                return None  # a wait for a GPU does not block, so there is no more to see
+            started = self.start(call) if fits else None
+            before = _poison(call) if self.manner == "strictly" else []
+        self.unfinished[event["id"]] = Transfer(event, call, started, before)
+        self.results[event["id"]] = [weakref.ref(each) for each in call.outputs or call.inputs]
+        request = Request()
+        self.requests[request] = event["id"]
+        return request
+
+    def start(self, call: Call) -> Started:
+        if self.manner == "natively":
+            return Started(call.natively(), lambda: None)
+        return transfers.start(call)
+
+    def require_sense(self, call: Call) -> None:
+        size = call.group.size()
+        own = call.group.rank()
+        if call.peer is not None and not 0 <= call.peer < size:
+            message = f"There is no rank {call.peer}: they run from 0 to {size - 1}."
+            raise Stop(message, no_rank=call.peer)
+        if call.kind in ("send", "recv"):
+            self._require_a_message(call)
+        elif size_of(call.outgoing[own]) != size_of(call.incoming[own]):
+            raise Stop(
+                f"The sizes in this {call.kind} do not agree: the rank's own piece goes in as "
+                f"{size_of(call.outgoing[own]):,} bytes, and has {size_of(call.incoming[own]):,} "
+                "to land in."
+            )
+        places = [tensor.data_ptr() for tensor in call.outputs if tensor.numel()]
+        if self.manner == "strictly" and len(set(places)) < len(places):
+            raise Stop(
+                "This list holds one tensor many times, as `[x] * n` does. Each rank needs its own."
+            )
+
+    def _require_a_message(self, call: Call) -> None:
+        if call.peer is None and self.manner == "strictly":
+            raise Stop("Name the rank to receive from, so that every run goes the same way.")
+        if call.peer == call.group.rank() and self.batch is None:
+            verb = "send to" if call.kind == "send" else "receive from"
+            raise Stop(f"A rank cannot {verb} itself, outside a batch.")
+        if not all(map(is_in_one_piece, call.unpacked)):
+            raise Stop(
+                f"A {call.kind} needs its tensor in one piece of memory. Use `.contiguous()`."
+            )
+
+    def details(self, call: Call) -> dict[str, Any]:
+        members = dist.get_process_group_ranks(call.group)
+        tensors = call.inputs + call.outputs
+        details: dict[str, Any] = {
+            "group": members,
+            "group_name": call.group.group_name,
+            "bytes": max(size_of(call.inputs), size_of(call.outputs)),
+            "line": self.line(),
+        }
+        if self.annotate and call.inputs:
+            details |= self.annotate(call.inputs[0])
+        peer = None if call.peer is None else members[call.peer]
+        if call.kind in ("send", "recv"):
+            return details | {"peer": peer, "tag": call.tag, "batch": self.batch}
+        return details | {
+            "root": peer,
+            "bytes_to": [size_of(pieces) for pieces in call.outgoing],
+            "bytes_from": [size_of(pieces) for pieces in call.incoming],
+            "reduction": call.reduction,
+            "dtype": str(tensors[0].dtype).removeprefix("torch.") if tensors else None,
+            "contiguous": all(map(is_in_one_piece, call.unpacked)),
+        }
+
+    def wait(self, calls: list[int]) -> None:
+        """For whichever of these calls the other ranks meet first."""
+        line = self.line()
+        # Only the main thread's waits can hold the whole rank up.
+        is_main = threading.current_thread() is threading.main_thread()
+        met = self.supervisor.wait(calls, line) if is_main else calls[0]
+        self.note("wait", of=met, line=line)
+        self.finish(met)
+
+    def poll(self, call: int) -> bool:
+        """Whether the call has finished. In a strict run, it has only once the rank spins."""
+        if call not in self.unfinished:
+            return True
+        if self.manner != "strictly":
+            if self.supervisor.ask("is met", call):
+                self.finish(call)
+            return call not in self.unfinished
+        polled = self._polls.setdefault(len(self.events), [])
+        polled.append(call)
+        if len(polled) > SPIN:
+            self.wait(sorted(set(polled)))
+        return call not in self.unfinished
+
+    def finish(self, call: int) -> None:
+        transfer = self.unfinished.pop(call, None)
+        if transfer is None:
+            return
+        if transfer.started is None:
+            threading.Event().wait()  # the supervisor will end the run
+            return
+        work, deliver = transfer.started
+        with c10d.unwatched():
+            if work is not None:
+                work.wait()
+            _require_unchanged(transfer)
+            deliver()
+        if transfer.call.kind == "recv" and transfer.call.peer is None:
+            self.sources[call] = c10d.source_of(work)
+        if transfer.future is not None:
+            transfer.future.set_result(transfer.call.outputs or transfer.call.inputs)
+
+    def future_of(self, call: int) -> torch.futures.Future[Any]:
+        """It completes only when it is waited for, so that its callbacks run at a known moment."""
+        transfer = self.unfinished.get(call)
+        if transfer is None:
+            done: torch.futures.Future[Any] = torch.futures.Future()
+            done.set_result([result() for result in self.results[call]])
+            return done
+        if transfer.future is None:
+            transfer.future = torch.futures.Future()
+            c10d.after_backward(self.finish_futures)  # DDP waits next, in C++
+        return transfer.future
+
+    def advance(self, future: Any, may_block: bool) -> bool:
+        """Finish one call that `future` may depend on. False if there is none to finish."""
+        futures = {call: each.future for call, each in self.unfinished.items() if each.future}
+        calls = [call for call in futures if futures[call] is future] or list(futures)
+        if calls and may_block:
+            self.wait(calls)
+            return True
+        return any(map(self.poll, calls))
+
+    def finish_futures(self) -> None:
+        while self.advance(None, may_block=True):
+            pass
+
     def require_all_finished(self) -> None:
-        if self.strict and self.unfinished:
-            event = next(iter(self.unfinished.values()))
+        if self.manner == "strictly" and self.unfinished:
+            event = next(iter(self.unfinished.values())).event
             raise Stop(
                 f"The {event['kind']} started here is never waited for. Keep what the call "
                 "returns, and call its `wait()`: until then the transfer may not have happened.",
@@ -59,148 +228,81 @@ class Journal:
 current: Journal | None = None
 
 
-def _request(journal: Journal, event: Event, real: Any, finish: Callable[[], None]) -> Any:
-    """The learner holds the request, so the journal is not among its attributes."""
-    journal.unfinished[event["id"]] = event
+def journal() -> Journal:
+    assert current is not None, "Only a rank that is being watched has a journal."
+    return current
 
-    class Request:
-        """Stands for what an asynchronous call returns."""
 
-        def wait(self, *args: Any, **kwargs: Any) -> bool:
-            if journal.unfinished.pop(event["id"], None):  # gloo hangs on a second wait
-                waiting = journal.note("wait", of=event["id"], line=learners_line())
-                journal.report("wait", waiting)
-                real.wait(*args, **kwargs)
-                journal.report("resume", None)
-                finish()
-            return True
+class Request(dist.Work):
+    """What an asynchronous call returns. The learner holds it, so it has no attributes."""
 
-        def __getattr__(self, name: str) -> Any:
-            return getattr(real, name)
+    def wait(self, timeout: Any = None) -> bool:
+        call = journal().requests[self]
+        if call in journal().unfinished:
+            journal().wait([call])
+        return True
 
-    return Request()
+    def synchronize(self) -> None:
+        self.wait()
+
+    def block_current_stream(self) -> None:
+        self.wait()
+
+    def is_completed(self) -> bool:
+        return journal().poll(journal().requests[self])
+
+    def get_future(self) -> torch.futures.Future[Any]:
+        return journal().future_of(journal().requests[self])
+
+    def result(self) -> list[Tensor]:
+        return self.get_future().wait()
+
+    def _source_rank(self) -> int:
+        """`dist.recv` asks for this, after a receive from any rank."""
+        return journal().sources[journal().requests[self]]
 
 
 @functools.cache
-def install() -> None:
-    """Before the learner's file is loaded, since it may import these functions by name."""
+def install() -> object:
+    """Before the learner's file is loaded, since it may import `batch_isend_irecv` by name."""
     warnings.filterwarnings("ignore", "`torch.distributed", FutureWarning)  # it would repeat
-    kinds = {name: kind for kind, names in COLLECTIVES.items() for name in names}
-    for name in (*POINT_TO_POINT, *kinds):
-        if hasattr(dist, name):
-            watched = _watched(getattr(dist, name), name, kinds.get(name))
-            for module in (dist, dist.distributed_c10d):
-                setattr(module, name, watched)
+    real_batch = dist.batch_isend_irecv
 
-
-def _watched(real: Callable[..., Any], name: str, collective: str | None) -> Callable[..., Any]:
-    signature = inspect.signature(real)
-
-    @stands_in_for(real)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        journal = current
-        given = signature.bind(*args, **kwargs).arguments
-        if journal is None or journal.inside_a_call or dist.get_rank(given.get("group")) < 0:
-            return real(*args, **kwargs)
-        members = dist.get_process_group_ranks(given.get("group") or dist.group.WORLD)
-        if collective:
-            size = _collective_bytes(given)
-            event = journal.note(collective, group=members, bytes=size, line=learners_line())
-        else:
-            event = _note_message(journal, name, members, given)
-        journal.report("post", event)
-        finish = _on_a_copy(event, given) if journal.strict else _do_nothing
-        blocking = collective and not given.get("async_op")
-        if collective:
-            given["async_op"] = True
-        journal.inside_a_call = True
+    @stands_in_for(real_batch)
+    def batch(*args: Any, **kwargs: Any) -> Any:
+        if current is None:
+            return real_batch(*args, **kwargs)
+        current.batch = len(current.events)
         try:
-            started = real(**given)
+            return real_batch(*args, **kwargs)
         finally:
-            journal.inside_a_call = False
-        request = _request(journal, event, started, finish)
-        if not blocking:
-            return request
-        request.wait()
-        return None
+            current.batch = None
 
-    return call
+    dist.batch_isend_irecv = dist.distributed_c10d.batch_isend_irecv = batch
+    c10d.drive_futures(lambda *args: current is not None and current.advance(*args))
+    return c10d.intercept(lambda call: current and current.begin(call))  # the cache keeps it
 
 
-def _note_message(journal: Journal, name: str, members: list[int], given: Arguments) -> Event:
-    kind, peer_argument = POINT_TO_POINT[name]
-    tensor = given["tensor"]
-    peer = _peer(given, peer_argument, members)
-    if not isinstance(tensor, torch.Tensor):
-        raise Stop(f"A {kind} takes a tensor, and this is a {type(tensor).__name__}.")
-    if peer is None and journal.strict:
-        raise Stop("Name the rank to receive from, so that every run goes the same way.")
-    if peer is not None and peer not in members:
-        raise Stop(f"There is no rank {peer}: they run from 0 to {max(members)}.", no_rank=peer)
-    if peer == dist.get_rank():
-        raise Stop(f"A rank cannot {'send to' if kind == 'send' else 'receive from'} itself.")
-    if not tensor.is_contiguous():
-        raise Stop(f"A {kind} needs its tensor in one piece of memory. Use `.contiguous()`.")
-    annotations = journal.annotate(tensor) if journal.annotate and kind == "send" else {}
-    return journal.note(
-        kind,
-        **annotations,
-        peer=peer,
-        group=members,
-        tag=given.get("tag", 0),
-        bytes=tensor.nbytes,
-        line=learners_line(),
-    )
+def is_in_one_piece(tensor: Tensor) -> bool:
+    layouts = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
+    return any(tensor.is_contiguous(memory_format=layout) for layout in layouts)
 
 
-def _peer(given: Arguments, argument: str, members: list[int]) -> int | None:
-    """A call names its peer by global rank, as `dst`, or by rank in the group, as `group_dst`."""
-    group_rank = given.get(f"group_{argument}")
-    if group_rank is None:
-        return given.get(argument)
-    global_ranks = dict(enumerate(members))
-    return global_ranks.get(group_rank, group_rank)
+def _poison(call: Call) -> list[Tensor]:
+    """Fills with NaN what holds nothing of use yet, and returns the bytes of every tensor."""
+    in_use = {tensor.untyped_storage().data_ptr() for tensor in call.inputs}
+    for tensor in call.outputs:
+        if tensor.is_floating_point() and tensor.untyped_storage().data_ptr() not in in_use:
+            tensor.data.fill_(torch.nan)
+    return [transfers.as_bytes(tensor) for tensor in call.inputs + call.outputs]
 
 
-def _do_nothing() -> None:
-    pass
-
-
-def _on_a_copy(event: Event, given: Arguments) -> Callable[[], None]:
-    """Swaps the call's tensor for a copy, and returns what to do once it has been waited for."""
-    outputs = given.get("tensor_list", [])
-    if isinstance(outputs, list) and len(set(map(id, outputs))) < len(outputs):
-        raise Stop(
-            "This list holds one tensor many times, as `[x] * n` does. Each rank needs its own."
-        )
-    if event["kind"] not in ("send", "recv", "all_reduce"):
-        return _do_nothing
-    if not isinstance(given["tensor"], torch.Tensor):
-        return _do_nothing  # torch has its own message for that
-    tensor = given["tensor"].data
-    if event["kind"] == "recv" and tensor.is_floating_point():
-        tensor.fill_(torch.nan)
-    before = tensor.clone()
-    copy = tensor.clone()
-    given["tensor"] = copy
-
-    def finish() -> None:
-        if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
+def _require_unchanged(transfer: Transfer) -> None:
+    tensors = transfer.call.inputs + transfer.call.outputs
+    for before, tensor in zip(transfer.before, tensors, strict=False):
+        if not torch.equal(before, transfers.as_bytes(tensor)):
             raise Stop(
-                f"The tensor of this {event['kind']} was changed before its `wait()`. While a "
-                "transfer is under way, nothing else may write to its memory.",
-                event["line"],
+                f"The tensor of this {transfer.event['kind']} was changed before its `wait()`. "
+                "While a transfer is under way, nothing else may write to its memory.",
+                transfer.event["line"],
             )
-        tensor.copy_(copy)
-
-    return finish
-
-
-def _collective_bytes(given: Arguments) -> int:
-    """A collective's size is that of the whole array, whether it goes in or comes out."""
-    largest = 0
-    for argument in given.values():
-        parts = argument if isinstance(argument, list) else [argument]
-        size = sum(part.nbytes for part in parts if isinstance(part, torch.Tensor))
-        largest = max(largest, size)
-    return largest

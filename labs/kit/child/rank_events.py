@@ -11,12 +11,23 @@ class Event(TypedDict):
     line: NotRequired[int | None]  # in the learner's file
     # For a send, a receive or a collective:
     group: NotRequired[list[int]]
-    bytes: NotRequired[int]
+    group_name: NotRequired[str]  # two groups may have the same ranks
+    bytes: NotRequired[int]  # of a collective, the whole array's, whether it goes in or comes out
+    library: NotRequired[str | None]  # such as DDP, if the program did not make the call itself
     # For a send or a receive:
     peer: NotRequired[int | None]  # None is a receive from any rank
     tag: NotRequired[int]
+    batch: NotRequired[int | None]  # shared by the calls of one `batch_isend_irecv`
+    # For a collective:
+    root: NotRequired[int | None]
+    bytes_to: NotRequired[list[int]]  # what it has for each rank of the group
+    bytes_from: NotRequired[list[int]]
+    reduction: NotRequired[str | None]
+    dtype: NotRequired[str | None]
+    contiguous: NotRequired[bool]  # whether the tensors that NCCL would use in place are
     # For a wait:
     of: NotRequired[int]  # the id of the call that it waits for
+    on_a_side_stream: NotRequired[bool]  # so that it holds up nothing else
 
 
 class RankResult(TypedDict):

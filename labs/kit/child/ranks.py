@@ -15,7 +15,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -27,8 +27,9 @@ from labs.kit.child.rank_events import Ranks, Result
 from labs.kit.child.worker import MODULE_NAME, failure_of
 
 Watch = Literal["strictly", "for deadlocks", "not at all"]
-QUIET_SECONDS = 0.1  # a collective can end on one rank before another has joined it
-GRACE_SECONDS = 1.0  # after one rank fails, for the others to show what they were waiting for
+QUIET_SECONDS = 0.1  # for a rank's other threads to speak up, before it is called stuck
+GRACE_SECONDS = 3.0  # after one rank fails, for the others to show what they were waiting for
+ID_BYTES = 8  # of the id of the call for which a rank is woken
 NCCL_TIMEOUT = timedelta(minutes=30)
 STALL_SECONDS = 120.0  # with every rank waiting and idle, before that is called a hang
 
@@ -46,6 +47,36 @@ def join(local_rank: int, gpus: bool, **where: Any) -> None:
     dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", **where)
 
 
+class Link:
+    """A rank's way to the supervisor."""
+
+    def __init__(self, pipe: Connection, wake: int) -> None:
+        self._pipe = pipe
+        self._wake = wake  # apart from the pipe, which other threads may need meanwhile
+        self._lock = threading.RLock()
+
+    def tell(self, name: str, value: Any) -> None:
+        with self._lock:
+            self._pipe.send_bytes(wire.encode([name, value]))
+
+    def ask(self, name: str, value: Any) -> bool:
+        with self._lock:
+            self.tell(name, value)
+            return wire.decode(self._pipe.recv_bytes())
+
+    def wait(self, calls: list[int], line: int | None) -> int:
+        self.tell("wait", [calls, line])
+        return int.from_bytes(os.read(self._wake, ID_BYTES))
+
+
+class Process(NamedTuple):
+    """The supervisor's way to a rank."""
+
+    pid: int
+    pipe: Connection
+    wake: int
+
+
 def run(
     ranks: int,
     work: Callable[[int], Any],
@@ -53,31 +84,57 @@ def run(
     gpus: bool = False,
     stall_seconds: float = STALL_SECONDS,
 ) -> list[Any]:
-    """`work(rank)` on each. Returns their results, which are plain data, or raises Stop."""
-    pids = []
-    pipes = []
-    with tempfile.TemporaryDirectory(prefix="ranks-") as folder:
+    """`work(rank)` on each, in a group. Returns their results, as plain data, or raises Stop."""
+
+    def in_a_group(rank: int, link: Link, store: dist.Store) -> Any:
+        # A rank that waits for a GPU spins, and looks busy. So there, each wait has a limit.
+        timeout = NCCL_TIMEOUT if gpus else stalls.NEVER
+        join(rank, gpus, store=store, rank=rank, world_size=ranks, timeout=timeout)
+        if watch == "not at all":
+            return work(rank)
+        messages.install()
+        messages.current = messages.Journal(link, "strictly" if watch == "strictly" else "natively")
+        result = work(rank)
+        messages.current.require_all_finished()
+        return result
+
+    return launch(in_a_group, Ledger(ranks), stall_seconds)
+
+
+def launch(
+    main: Callable[[int, Link, dist.Store], Any],
+    ledger: Ledger,
+    stall_seconds: float,
+    hear: Callable[[int, str, Any], None] = lambda rank, name, value: None,
+) -> list[Any]:
+    """Forks the ledger's ranks. `hear` gets whatever else they tell the supervisor."""
+    started: list[Process] = []
+    with tempfile.TemporaryDirectory(prefix="ranks-") as name:
+        folder = Path(name)
         try:
-            for rank in range(ranks):
-                ours, theirs = Pipe(duplex=False)
+            for rank in ledger.ranks:
+                ours, theirs = Pipe()
+                woken, wake = os.pipe()
                 sys.stdout.flush()
                 pid = os.fork()
                 if pid == 0:
                     try:
-                        _rank_main(rank, ranks, Path(folder), theirs, work, watch, gpus)
+                        _rank_main(rank, len(ledger.ranks), folder, Link(theirs, woken), main)
                     finally:
                         os._exit(1)
                 theirs.close()
-                pids.append(pid)
-                pipes.append(ours)
-            stack_files = [_stack_file(Path(folder), rank) for rank in range(ranks)]
-            return _supervise(pids, pipes, stalls.Detector(pids, stack_files, stall_seconds))
+                os.close(woken)
+                started.append(Process(pid, ours, wake))
+            stack_files = [_stack_file(folder, rank) for rank in ledger.ranks]
+            detector = stalls.Detector([each.pid for each in started], stack_files, stall_seconds)
+            return _supervise(started, ledger, detector, hear)
         finally:
-            for pid in pids:
-                os.kill(pid, signal.SIGKILL)
-            for pid, pipe in zip(pids, pipes, strict=True):
-                os.waitpid(pid, 0)
-                pipe.close()
+            for process in started:
+                os.kill(process.pid, signal.SIGKILL)
+            for process in started:
+                os.waitpid(process.pid, 0)
+                process.pipe.close()
+                os.close(process.wake)
 
 
 def graded(ranks: int, work: Callable[[int], Result]) -> Ranks[Result]:
@@ -85,54 +142,29 @@ def graded(ranks: int, work: Callable[[int], Result]) -> Ranks[Result]:
 
     def with_events(rank: int) -> Result:
         result = work(rank)
-        result["events"] = journal().events
+        result["events"] = messages.journal().events
         return result
 
     return {"ranks": run(ranks, with_events, "strictly")}
 
 
-def journal() -> messages.Journal:
-    assert messages.current is not None, "Only a rank that is being watched has a journal."
-    return messages.current
-
-
 def _rank_main(
-    rank: int,
-    ranks: int,
-    folder: Path,
-    pipe: Connection,
-    work: Callable[[int], Any],
-    watch: Watch,
-    gpus: bool,
+    rank: int, ranks: int, folder: Path, link: Link, main: Callable[[int, Link, dist.Store], Any]
 ) -> None:
     processes.die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the supervisor to deal with
-    lock = threading.Lock()  # on a GPU, the backward pass has a thread of its own
-
-    def report(name: str, value: Any) -> None:
-        with lock:
-            pipe.send_bytes(wire.encode([name, value]))
-
     try:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
         stalls.prepare_rank(_stack_file(folder, rank))
         store = dist.FileStore(str(folder / "store"), ranks)
         store.set_timeout(stalls.NEVER)
-        # A rank that waits for a GPU spins, and looks busy. So there, each wait has a limit.
-        timeout = NCCL_TIMEOUT if gpus else stalls.NEVER
-        join(rank, gpus, store=store, rank=rank, world_size=ranks, timeout=timeout)
-        if watch != "not at all":
-            messages.install()
-            messages.current = messages.Journal(report, strict=watch == "strictly")
-        result = work(rank)
-        if messages.current is not None:
-            messages.current.require_all_finished()
+        result = main(rank, link, store)
         sys.stdout.flush()
-        report("result", result)
+        link.tell("result", result)
     except BaseException as error:
         file = Path(getattr(sys.modules.get(MODULE_NAME), "__file__", ""))
         sys.stdout.flush()
-        report("failure", asdict(failure_of(error, file)))
+        link.tell("failure", asdict(failure_of(error, file)))
     # A rank that left would break the others' connections, and bury the cause under their errors.
     while True:
         signal.pause()
@@ -142,51 +174,65 @@ def _stack_file(folder: Path, rank: int) -> Path:
     return folder / f"stack-{rank}"
 
 
-def _supervise(pids: list[int], pipes: list[Connection], detector: stalls.Detector) -> list[Any]:
-    ranks = range(len(pids))
-    ledger = Ledger()
+def _supervise(
+    started: list[Process],
+    ledger: Ledger,
+    detector: stalls.Detector,
+    hear: Callable[[int, str, Any], None],
+) -> list[Any]:
+    ranks = ledger.ranks
     results: dict[int, Any] = {}
     failures: dict[int, Failure] = {}
     deaths: dict[int, str] = {}
     deadline = float("inf")
 
     def hear_from(rank: int) -> None:
+        pipe = started[rank].pipe
         try:
-            name, value = wire.decode(pipes[rank].recv_bytes())
+            name, value = wire.decode(pipe.recv_bytes())
         except (EOFError, OSError):
-            deaths[rank] = _how_it_ended(pids[rank])
+            deaths[rank] = _how_it_ended(started[rank].pid)
             return
-        match name:
-            case "post":
-                ledger.post(rank, value)
-            case "wait":
-                ledger.wait(rank, value)
-            case "resume":
-                ledger.resume(rank)
-            case "result":
-                results[rank] = value
-            case "failure":
-                frames = [Frame(*frame) for frame in value["frames"]]
-                failures[rank] = Failure(value["kind"], value["message"], frames, value["facts"])
+        with contextlib.suppress(ConnectionError):  # it has died, as the next look will show
+            match name:
+                case "post":
+                    pipe.send_bytes(wire.encode(ledger.post(rank, value)))
+                case "is met":
+                    pipe.send_bytes(wire.encode(ledger.is_met(rank, value)))
+                case "wait":
+                    ledger.wait(rank, *value)
+                case "result":
+                    results[rank] = value
+                case "failure":
+                    frames = [Frame(*frame) for frame in value.pop("frames")]
+                    failures[rank] = Failure(frames=frames, **value)
+                case _:
+                    hear(rank, name, value)
 
     while len(results) < len(ranks):
-        live = [pipes[rank] for rank in ranks if rank not in deaths]
+        live = [started[rank].pipe for rank in ranks if rank not in deaths]
         ready = wait(live, QUIET_SECONDS) if live else []
         for rank in ranks:
-            if pipes[rank] in ready:
+            if started[rank].pipe in ready:
                 hear_from(rank)
+        for rank, call in ledger.release().items():
+            with contextlib.suppress(ConnectionError):
+                os.write(started[rank].wake, call.to_bytes(ID_BYTES))
         ended = {*results, *failures, *deaths}
-        settled = not ready and all(rank in ended or ledger.awaited_by(rank) for rank in ranks)
-        if failures or deaths:
+        settled = not ready and all(rank in ended or rank in ledger.waiting for rank in ranks)
+        if failures or deaths or ledger.has_a_misfit:
+            # The others go as far as they can, so that who came first makes no difference.
             deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            if settled or time.monotonic() > deadline:
-                raise _first_cause(ledger, len(ranks), failures, deaths)
-        elif settled and len(results) < len(ranks):
-            raise ledger.deadlock(sorted(results))
-        elif ready:
+        if settled or time.monotonic() > deadline:
+            if failures or deaths:
+                raise _first_cause(ledger, failures, deaths)
+            raise ledger.misfit() or ledger.deadlock(sorted(results))
+        if ready:
             detector.restart()
         else:
             detector.poll([rank for rank in ranks if rank not in results])
+    if misfit := ledger.misfit():
+        raise misfit
     return [results[rank] for rank in ranks]
 
 
@@ -202,16 +248,14 @@ def _how_it_ended(pid: int) -> str:
     return "died"
 
 
-def _first_cause(
-    ledger: Ledger, ranks: int, failures: dict[int, Failure], deaths: dict[int, str]
-) -> Stop:
+def _first_cause(ledger: Ledger, failures: dict[int, Failure], deaths: dict[int, str]) -> Stop:
     """A death makes other ranks fail, so it comes first. Otherwise the lowest rank speaks."""
     rank = next(iter(deaths)) if deaths else min(failures)
-    waiting = [other for other in range(ranks) if rank in ledger.awaited_by(other)]
+    waiting = [other for other in ledger.ranks if rank in ledger.awaited_by(other)]
     verb = "were" if len(waiting) > 1 else "was"
     stranded = f" {name_ranks(waiting).capitalize()} {verb} waiting for it." if waiting else ""
     if deaths:
-        return Stop(f"Rank {rank} {deaths[rank]}.{stranded}")
+        return Stop(f"Rank {rank} {deaths[rank]}.{stranded}", died=rank)
     failure = failures[rank]
     message = f"On rank {rank}: {failure.message}{stranded}"
     return Stop(message, frames=failure.frames, **failure.facts)

@@ -5,6 +5,7 @@ import numpy as np
 from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Event, RankResult, Ranks, Result
 from labs.kit.exercise import Case, Mistake
+from labs.kit.judging import nccl_rules
 from labs.kit.judging.advice import with_advice
 from labs.kit.judging.tolerance import first_difference, wrong_entries
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
@@ -15,10 +16,12 @@ FLOAT32_SLACK = 2e-5  # of the largest entry: a few fp32 products, summed in any
 ADVICE = {
     "'tuple'": "`chunk` gives a tuple, and a collective wants `list(...)` of it.",
     "it is None": "Or did you keep what a collective returns? It works in place, and gives None.",
+    "'NoneType' object has no attribute 'wait'": "`send` and `recv` return no request, and a "
+    "collective returns one only with `async_op=True`.",
     "NoneType": "Did you keep what a collective returns? It works in place, and gives None.",
-    "invalid output tensor list": "`all_gather` fills a list that you have made: one tensor "
+    "all_gather needs a list": "`all_gather` fills a list that you have made: one tensor "
     "for each rank, such as `torch.empty_like(x)`.",
-    "'int' object": "`recv` fills its tensor in place, and returns only the sender's rank.",
+    "of type `int`": "Did you keep what `recv` returns? That is only the sender's rank.",
 }
 
 
@@ -52,8 +55,8 @@ def compare(
     where = "" if rank is None else f"On rank {rank}, "
     if rank is not None and np.isnan(got).any():
         raise Mistake(
-            f"{where}`{name}` has NaN in it. A buffer holds nothing of use until its "
-            "receive has been waited for, and the check fills it with NaN to show that."
+            f"{where}`{name}` has NaN in it. (The check keeps NaN in a buffer until the call that "
+            "fills it has been waited for.)"
         )
     if diagnosis := diagnose(wrong_outputs, lambda output: is_close(got, output)):
         raise Mistake(diagnosis)
@@ -89,7 +92,7 @@ def _listed(calls: list[Event]) -> str:
 
 
 def count_calls(case: Case, run: Ranks[Result]) -> dict[str, str]:
-    return {"calls on each rank": _listed(collectives(run["ranks"][0]))}
+    return {"calls on each rank": _listed(collectives(run["ranks"][0]))} | remark_on_nccl(run)
 
 
 def count_messages(case: Case, run: Ranks[Result]) -> dict[str, str]:
@@ -98,7 +101,13 @@ def count_messages(case: Case, run: Ranks[Result]) -> dict[str, str]:
     return {
         "messages from each rank": str(most_messages),
         "most bytes from one rank": f"{most_bytes:,}",
-    }
+    } | remark_on_nccl(run)
+
+
+def remark_on_nccl(run: Ranks[Result]) -> dict[str, str]:
+    """The exercises are set on gloo, so what only NCCL would refuse costs no point."""
+    found = nccl_rules.objection([result["events"] for result in run["ranks"]])
+    return {} if found is None else {"right on gloo only": found.message}
 
 
 def explain_ranks(case: Case, failure: Failure) -> str | None:

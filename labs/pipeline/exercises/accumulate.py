@@ -77,6 +77,8 @@ def judge(case: Case, usage: Usage) -> None:
 
 def budget(case: Case, usage: Usage) -> str:
     allowed = math.ceil(len(case.inputs["batch"]) / case.inputs["count"])
+    if not usage["rows"]:
+        raise Mistake("The model was never called, so its rows cannot be counted. Use `model(x)`.")
     most = max(usage["rows"])
     if most > allowed:
         raise Mistake(f"The model was given {most} rows at once, and {allowed} fit.")

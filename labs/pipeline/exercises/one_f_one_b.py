@@ -38,7 +38,7 @@ def held_by_the_first(draw: Draw) -> Derivable:
 
 
 def budget(case: Case, run: ScheduleRun) -> str:
-    advice = "Some rank starts too few before it first turns back."
+    advice = "Look for a rank that waits for a gradient because it starts too few at first."
     time = require_as_fast_as("1f1b", case, run, advice)
     stages, microbatches = case.inputs["sizes"]
     allowed = [min(stages - rank, microbatches) for rank in range(stages)]

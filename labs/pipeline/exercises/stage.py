@@ -5,7 +5,12 @@ from numpy.random import Generator
 from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.judging.rank_checks import compare, explain_ranks, require_only_messages
+from labs.kit.judging.rank_checks import (
+    compare,
+    explain_ranks,
+    remark_on_nccl,
+    require_only_messages,
+)
 from labs.kit.quantities import SHARE, show
 from labs.kit.questions import Derivable, Draw
 from labs.pipeline.exercises.shared import counted, gradients, random_model, traffic
@@ -39,10 +44,12 @@ def judge(case: Case, run: Ranks[Usage]) -> None:
                 f"Rank {rank}'s layers have no gradient. It never went back through them."
             )
         if not grads.any():
-            raise Mistake(f"Rank {rank}'s gradient is all zeros. Receive `d_y` before you use it.")
+            raise Mistake(f"Rank {rank}'s gradient is all zeros. Is `d_y` used before it arrives?")
         try:
             compare("grad", grads[0], want[rank], {}, rank)
         except Mistake as mistake:
+            if rank == len(want) - 1:
+                raise
             raise Mistake(
                 f"{mistake} The later ranks are right, so look at what reaches this one. It needs "
                 "the gradient of the next rank's input, in a buffer of its own, with `y` untouched."
@@ -56,7 +63,7 @@ def explain(case: Case, failure: Failure) -> str | None:
 
 
 def counts(case: Case, run: Ranks[Usage]) -> dict[str, str]:
-    return {"messages": traffic(run["ranks"])}
+    return {"messages": traffic(run["ranks"])} | remark_on_nccl(run)
 
 
 EXERCISE = Exercise(

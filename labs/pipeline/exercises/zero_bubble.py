@@ -40,6 +40,8 @@ def budget(case: Case, run: ScheduleRun) -> str:
     stages, microbatches = case.inputs["sizes"]
     allowed = [min(stages, microbatches)] * stages
     memory = require_held_within(allowed, run, "They stay until their W.")
+    if microbatches < stages:  # the chapter works out no time for that
+        return f"It runs with {memory}."
     advice = "Look for a W that runs while the rank before waits for this rank's B."
     time = require_as_fast_as("zero-bubble", case, run, advice)
     return f"{time}, with {memory}."

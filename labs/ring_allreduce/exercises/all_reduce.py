@@ -1,5 +1,7 @@
 """A reduce-scatter and then an all-gather, on an array that the ranks do not divide."""
 
+import math
+
 from numpy.random import Generator
 
 from labs.kit.child.outcome import Failure
@@ -54,8 +56,14 @@ def budget(case: Case, run: Ranks[Array]) -> str:
 
 
 def explain(case: Case, failure: Failure) -> str | None:
-    if "IndexError" in failure.message:
-        return f"{failure.message} `chunk` and `split` can give fewer pieces than there are ranks."
+    ranks = len(case.inputs["arrays"])
+    entries = case.inputs["arrays"][0].size
+    pieces = math.ceil(entries / math.ceil(entries / ranks))
+    if "IndexError: tuple" in failure.message and pieces < ranks:
+        return (
+            f"{failure.message} Note that `chunk` and `split` cut {entries} entries into only "
+            f"{pieces} pieces, for {ranks} ranks."
+        )
     return explain_ring(case, failure)
 
 

@@ -1,6 +1,8 @@
 """Recursive doubling sends more bytes than a ring, and waits for fewer latencies."""
 
 import math
+from collections import defaultdict, deque
+from typing import cast
 
 from numpy.random import Generator
 
@@ -83,7 +85,36 @@ def budget(case: Case, run: Ranks[Array]) -> str:
         sent = len(events(result, "send"))
         if sent > allowed:
             raise Mistake(f"Rank {rank} sends {sent} messages, and doubling needs only {allowed}.")
+    steps = _longest_chain(run)
+    if steps > allowed:
+        raise Mistake(
+            f"There is a chain of {steps} messages, each of which waits for the one before. "
+            f"Doubling pays only {allowed} latencies."
+        )
     return f"Each rank sends {allowed} messages."
+
+
+def _longest_chain(run: Ranks[Array]) -> int:
+    """Replays the journals. A message lands a step after it is sent, and a receive waits for it."""
+    journals = [deque(events(result, "send", "wait")) for result in run["ranks"]]
+    clocks = [0] * len(journals)
+    landings: dict[tuple[int, int, int], deque[int]] = defaultdict(deque)
+    for _ in range(sum(map(len, journals))):  # every turn takes at least one event
+        for rank, journal in enumerate(journals):
+            if not journal:
+                continue
+            event = journal[0]
+            call = run["ranks"][rank]["events"][event.get("of", event["id"])]
+            peer = cast(int, call["peer"])
+            if event["kind"] == "send":
+                landings[rank, peer, call["tag"]].append(clocks[rank] + 1)
+            elif call["kind"] == "recv":
+                landing = landings[peer, rank, call["tag"]]
+                if not landing:
+                    continue
+                clocks[rank] = max(clocks[rank], landing.popleft())
+            journal.popleft()
+    return max(clocks)
 
 
 EXERCISE = Exercise(

@@ -77,13 +77,20 @@ def _judge_latency(case: Case, got: float) -> None:
         "The ring goes round twice, so it has 2(n − 1) messages.": 2 * latency,
     }
     why = diagnose(wrong_outputs, lambda output: _is_near(got, output)) or ""
-    if not why and "noisy" in case.label:
+    if not why and any(math.isclose(got, each / steps, rel_tol=1e-3) for each in _swamped(case)):
         why = (
             "A small error in the largest time outweighs all the small sizes. Weight each "
             "point by one over its time."
         )
     said = show(got, TIME) if math.isfinite(got) else got
     raise Mistake(f"The latency is {show(latency, TIME)}, and you have {said}. {why}".strip())
+
+
+def _swamped(case: Case) -> list[float]:
+    """The intercepts of fits whose weights do too little, nothing, or the opposite."""
+    sizes = case.inputs["sizes"]
+    seconds = case.inputs["seconds"]
+    return [np.polyfit(sizes, seconds, 1, w=seconds**power)[1] for power in (-0.5, 0, 1)]
 
 
 def _judge_bandwidth(case: Case, got: float) -> None:
@@ -100,8 +107,6 @@ def _judge_bandwidth(case: Case, got: float) -> None:
         "Multiply by 2(n − 1)/n. You have divided.": bandwidth * (ranks / steps) ** 2,
     }
     why = diagnose(wrong_outputs, lambda output: _is_near(got, output)) or ""
-    if not why and "noisy" in case.label:
-        why = "Weight by one over the time."
     said = f"The bandwidth is {bandwidth / 1e9:.3g} GB/s, and you have {got / 1e9:.3g}."
     raise Mistake(f"{said} {why}".strip())
 

@@ -92,7 +92,8 @@ def budget(case: Case, run: Ranks[Gradients]) -> str:
 def _require_overlap(result: Gradients) -> None:
     computed = [event["id"] for event in events(result, "compute")]
     for wait in events(result, "wait"):
-        if wait["id"] < computed[-1]:
+        later = [moment for moment in computed if moment > wait["of"]]
+        if later and wait["id"] < later[0] and not wait.get("on_a_side_stream"):
             raise Mistake(
                 "This waits for the link while there are still layers to work on. Start the "
                 "all-reduce here, and wait after the loop.",
@@ -109,7 +110,8 @@ def _require_overlap(result: Gradients) -> None:
 
 def counts(case: Case, run: Ranks[Gradients]) -> dict[str, str]:
     names = {"compute": "backward", "all_reduce": "start"}
-    kinds = [event["kind"] for event in run["ranks"][0]["events"]]
+    in_order = run["ranks"][0]["events"]
+    kinds = [event["kind"] for event in in_order if not event.get("on_a_side_stream")]
     return {"in order": " ".join(names.get(kind, kind) for kind in kinds)}
 
 

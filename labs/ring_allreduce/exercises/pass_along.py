@@ -57,14 +57,14 @@ EXERCISE = Exercise(
     counts=count_messages,
     hints=(
         "Somebody has to reach a receive before their send has finished.",
-        "`dist.isend` starts a send and returns at once. Keep what it returns, receive, and "
-        "then wait.",
-        "`sending = dist.isend(outgoing, (rank + 1) % ranks)`, and `sending.wait()` after the "
-        "receive.",
+        "Describe the send and the receive with a `dist.P2POp` each. Start both with "
+        "`dist.batch_isend_irecv`, and then wait for each request that it returns.",
+        "`send = dist.P2POp(dist.isend, outgoing, (rank + 1) % ranks)`, the same with "
+        "`dist.irecv`, and `for request in dist.batch_isend_irecv([send, receive]):`",
     ),
     example=WrongAnswer(
-        "This answer uses `isend`, and waits for it straight away.",
-        "(rank + 1) % ranks)\n",
-        "(rank + 1) % ranks)\n    sending.wait()\n",
+        "This answer starts the send as a batch of its own, and waits for it straight away.",
+        "    for request in dist.batch_isend_irecv([send, receive]):\n        request.wait()",
+        "    for each in (send, receive):\n        dist.batch_isend_irecv([each])[0].wait()",
     ),
 )

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks
-from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.judging.rank_checks import compare, count_calls, require_calls_within
+from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.rank_checks import compare, count_calls, events, require_calls_within
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 from labs.ring_allreduce import training
@@ -77,7 +77,25 @@ def judge(case: Case, run: Ranks[BothPasses]) -> None:
         compare("d_shard", result["d_shard"], local[:, rank].mean(0), wrong_outputs, rank)
 
 
+def _require_dropped(result: BothPasses) -> None:
+    for name, shards in result["kept"].items():
+        if shards:
+            raise Mistake(
+                f"After `{name}` returns, other ranks' weights are still in memory, so sharding "
+                "saves nothing. Use the whole matrix, and drop it."
+            )
+    (turn,) = events(result, "compute")
+    in_backward = {event["kind"] for event in result["events"][turn["id"] :]}
+    if in_backward <= {"compute", "wait", "reduce_scatter"}:
+        raise Mistake(
+            "`backward` gathers nothing, so the whole matrix was kept from `forward`, and "
+            "sharding saves nothing. Gather it again."
+        )
+
+
 def budget(case: Case, run: Ranks[BothPasses]) -> str:
+    for result in run["ranks"]:
+        _require_dropped(result)
     size = case.inputs["shards"].nbytes
     return require_calls_within(
         run,

@@ -58,7 +58,13 @@ def judge(case: Case, run: Ranks[ShardedOutput]) -> None:
         rows = column_indices(result["pieces"][1].T, down.T)
         if len(rows) != hidden // ranks:
             raise Mistake(f"Rank {rank} has {len(rows)} hidden units, and not {hidden // ranks}.")
-        if not is_close(result["y"], partials.sum(0)):
+        if len(columns) != 2 * len(rows):
+            raise Mistake(
+                f"Rank {rank} has {len(columns)} columns of `gate_up`. Its {len(rows)} hidden "
+                f"units need {2 * len(rows)}: a gate and an up for each."
+            )
+        are_plain_cuts = -1 not in columns + rows
+        if are_plain_cuts and not is_close(result["y"], partials.sum(0)):
             _require_matching_units(rank, columns, rows, hidden)
     require_the_sum([result["y"] for result in run["ranks"]], partials, {})
 

@@ -40,7 +40,7 @@ def cache_on_a_rank(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     return [
         _case(rng, ranks, heads, kv_heads)
-        for ranks, heads, kv_heads in ((2, 4, 2), (2, 8, 4), (2, 6, 1), (4, 8, 2))
+        for ranks, heads, kv_heads in ((2, 4, 2), (2, 8, 4), (2, 6, 1), (4, 8, 2), (6, 6, 2))
     ]
 
 
@@ -95,6 +95,10 @@ def budget(case: Case, run: Ranks[Heads]) -> str:
             kept = result["pieces"][which].shape[1] // DIM
             if kept > most:
                 raise Mistake(f"Rank {rank} keeps {kept} {name} heads, and needs only {most}.")
+        rows = len(result["pieces"][3])
+        used = result["pieces"][0].shape[1]
+        if rows > used:
+            raise Mistake(f"Rank {rank} keeps {rows} rows of `wo`, and its heads use only {used}.")
     return one_all_reduce(case, run)
 
 

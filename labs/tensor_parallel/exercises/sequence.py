@@ -1,11 +1,19 @@
 """Sequence parallelism: an all-gather before the MLP, and a reduce-scatter after it."""
 
+from typing import cast
+
 import numpy as np
 from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.judging.rank_checks import compare, count_calls, explain_ranks, require_calls_within
+from labs.kit.judging.rank_checks import (
+    compare,
+    count_calls,
+    events,
+    explain_ranks,
+    require_calls_within,
+)
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw
 from labs.tensor_parallel.exercises.shared import (
@@ -16,9 +24,7 @@ from labs.tensor_parallel.exercises.shared import (
     partial_sums,
     relu,
 )
-from labs.tensor_parallel.observed import (
-    NormedOutput,
-)
+from labs.tensor_parallel.observed import Gather, Output
 
 
 def saved_on_a_rank(draw: Draw) -> Derivable:
@@ -44,7 +50,7 @@ def cases(rng: Generator) -> list[Case]:
     return [mlp_case(rng, ranks, hidden=12) for ranks in (2, 4)]
 
 
-def judge(case: Case, run: Ranks[NormedOutput]) -> None:
+def judge(case: Case, run: Ranks[Output]) -> None:
     x, w1, w2 = float64(case, "x", "w1", "w2")
     ranks = case.inputs["count"]
     normed = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
@@ -66,11 +72,15 @@ def judge(case: Case, run: Ranks[NormedOutput]) -> None:
         compare("y", result["y"], own_x + y[rank], wrong_outputs, rank)
 
 
-def budget(case: Case, run: Ranks[NormedOutput]) -> str:
+def budget(case: Case, run: Ranks[Output]) -> str:
     own = TOKENS // case.inputs["count"]
-    normed = max(result["normed"] for result in run["ranks"])
-    if normed > own:
-        raise Mistake(f"A rank norms {normed} tokens, and only {own} are its own. Gather after.")
+    for gather in cast(list[Gather], events(run["ranks"][0], "all_gather")):
+        if gather["is_x"]:
+            raise Mistake(
+                f"This gathers `x` itself, so a rank norms {TOKENS} tokens, and only {own} are its "
+                "own. Gather after.",
+                gather["line"],
+            )
     size = case.inputs["x"].nbytes
     return require_calls_within(
         run,
