@@ -1,5 +1,6 @@
 """Launches the learner's CUDA kernel in the emulator, and reports what each access cost."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -10,13 +11,15 @@ import numpy as np
 from labs.kit.child.cuda.building import runtime_object
 from labs.kit.child.cuda.emulator import Kernel
 from labs.kit.child.cuda.report import Report
-from labs.tiling import calls
+from labs.kit.child.outcome import Stop
+from labs.kit.errors import UsageError
+from labs.tiling import calls, nvrtc
 
 _kernel = cache(Kernel)  # one build serves all the cases
 
 
 def preload() -> None:
-    runtime_object()
+    runtime_object("kernel")
 
 
 def matmul(
@@ -35,8 +38,23 @@ def transpose(answer: ModuleType, a: np.ndarray) -> Report:
 
 
 def _emulate(answer: ModuleType, call: calls.KernelCall) -> Report:
-    kernel = _kernel(Path(str(answer.__file__)), call.kernel, (call.output,))
-    return kernel.launch(call.grid, call.threads, call.arguments)
+    source = Path(str(answer.__file__))
+    report = _kernel(source, call.kernel, (call.output,)).launch(
+        call.grid, call.threads, call.arguments
+    )
+    _require_nvrtc_to_agree(source)
+    return report
+
+
+@cache
+def _require_nvrtc_to_agree(source: Path) -> None:
+    """Where it is installed, NVIDIA's compiler has the last word on what is legal."""
+    try:
+        nvrtc.to_cubin(source, capability=90)
+    except UsageError as error:
+        found = re.search(rf"{re.escape(source.name)}\((\d+)\): error[^:]*: (.*)", str(error))
+        if found:  # or else it is CuPy or a header that is missing
+            raise Stop(f"NVIDIA's compiler refuses this: {found[2]}.", int(found[1])) from None
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:

@@ -44,7 +44,9 @@ def aligned_rows(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    return product_cases(rng, LAUNCH, [*LARGE_TILE_SHAPES, (100, 132, 20), (128, 128, 16)])
+    return product_cases(
+        rng, LAUNCH, [*LARGE_TILE_SHAPES, (5, 7, 7), (100, 132, 20), (128, 128, 16)]
+    )
 
 
 def budget(case: Case, report: Report) -> str:

@@ -90,8 +90,42 @@ def test_half_arithmetic_is_numpys_on_every_value(run):
 
 
 @pytest.mark.parametrize("declared", ["float sum;", "float sums[8][8]; float& sum = sums[7][7];"])
-def test_a_variable_that_is_never_set_is_nan(run, declared):
-    assert np.isnan(run(f"{declared} sum += x[t]; y[t] = sum;")["outputs"]["y"][:32]).all()
+def test_a_variable_that_is_never_set_shows(run, declared):
+    assert not (abs(run(f"{declared} sum += x[t]; y[t] = sum;")["outputs"]["y"][:32]) < 1e30).any()
+
+
+LANES = np.arange(32)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("__shfl_sync(~0u, x[t], 5)", [5] * 32),
+        ("__shfl_sync(~0u, t, 1, 8)", LANES // 8 * 8 + 1),
+        ("__shfl_up_sync(~0u, t, 3)", np.where(LANES < 3, LANES, LANES - 3)),
+        ("__shfl_down_sync(~0u, double(t), 2, 16)", np.where(LANES % 16 < 14, LANES + 2, LANES)),
+        ("__shfl_xor_sync(~0u, t, 7)", LANES ^ 7),
+        ("__ballot_sync(~0u, t % 2 && t < 8)", [0b10101010] * 32),
+        ("2 * __any_sync(~0u, t == 9) + __all_sync(~0u, t != 9)", [2] * 32),
+        ("t < 4 ? __activemask() : 0", [15] * 4 + [0] * 28),
+        ("__reduce_add_sync(~0u, t)", [496] * 32),
+        ("__syncthreads_count(t > 20)", [11] * 32),
+        ("__clz(t)", [32 - int(t).bit_length() for t in LANES]),
+    ],
+)
+def test_a_warps_lanes_exchange_values_as_the_programming_guide_says(run, value, expected):
+    assert run(f"y[t] = {value};")["outputs"]["y"][:32].tolist() == list(expected)
+
+
+def test_syncwarp_orders_a_warps_own_lanes_and_no_others(run):
+    body = "__shared__ float s[64]; s[t] = t; __syncwarp(); y[t] = s[t ^ {}];"
+    assert run(body.format(1), threads=64)["outputs"]["y"].tolist() == [t ^ 1 for t in range(64)]
+    with pytest.raises(Stop, match="A race"):
+        run(body.format(32), threads=64)
+
+
+def test_atomics_meet_without_a_race(run):
+    assert run("atomicAdd(y, x[t]);", blocks=3)["outputs"]["y"][0] == 3 * 496
 
 
 SHARED = "__shared__ float s[32]; "
@@ -114,6 +148,8 @@ FAULTS = [
     ("for (int i = 0; i < n;) {}", "endless", 3, "never to end"),
     # Other processors divide by zero without complaint.
     *[("y[t] = n / t;", "division", 3, "division by zero")] * (platform.machine() == "x86_64"),
+    ("y[t] = __shfl_sync(1, t, 0);", "not_in_mask", 3, "leaves out thread 1"),
+    ("assert(t < 31);", "assertion", 3, "thread 31 of block 0: `t < 31`"),
     ("static float v; v = 1;", "stray", 3, "`static`"),
 ]
 
@@ -135,10 +171,9 @@ def test_a_fault_is_named_with_its_line_and_the_same_every_time(run, body, fault
         ("y[t] = 1\ny[t] = 2;", 3, "expected `;`"),
         ("\ny[t] = total;", 4, "`total` was not declared"),
         ("__synchthreads();", 3, "Did you mean `__syncthreads`"),
-        ("atomicAdd(y, 1.0f);", 3, "cannot run `atomicAdd`"),
-        ("y[t] = __shfl_down_sync(~0, x[t], 1);", 3, "cannot run `__shfl_down_sync`"),
-        ("__syncwarp();", 3, "cannot run `__syncwarp`"),
-        ('asm("exit;");', 3, "cannot run `asm`"),
+        ("__pipeline_commit();", 3, "cannot run `__pipeline_commit`"),
+        ('asm("exit;");', 3, "cannot run inline assembly"),
+        ("__shared__ float s[2] = {};", 3, "cannot have an initialiser"),
         ("__half h;", 3, "#include <cuda_fp16.h>"),
         ("float v[n];", 3, "does not compile"),
         ("f<<<1, 1>>>(x, y, n);", 3, "host's code"),

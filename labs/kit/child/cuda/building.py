@@ -4,51 +4,77 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from labs.kit.child.cuda.compile_errors import LAUNCHER, compiler_error, first_line
+from labs.kit.child.cuda import structs
+from labs.kit.child.cuda.compile_errors import LAUNCHER, compiler_error, first_line, link_error
 from labs.kit.child.cuda.sources import INCLUDE, without_comments
+from labs.kit.child.cuda.translation import translate
 from labs.kit.child.outcome import Stop
-from labs.kit.child.worker import OWN_WORK
 
-RUNTIME = Path(__file__).with_name("runtime") / "main.cpp"
+Host = Literal["kernel", "program"]  # the runtime's own, for a lone kernel, or the file's `main`
+RUNTIME = Path(__file__).with_name("runtime")
 DYNAMIC = "emulator_dynamic_shared"
 # With no optimisation, each access in the source is one call to the runtime, on any g++.
 # addr2line names the wrong file for some lines in DWARF 5.
-KERNEL_FLAGS = (
-    *("-std=c++17", "-O0", "-gdwarf-4", "-fno-pie", "-nostdinc", "-fno-exceptions", "-fno-builtin"),
-    *("-fsanitize=thread,bounds", "-fsanitize-coverage=trace-pc", "-fno-stack-protector"),
-    *("-fno-threadsafe-statics", "-fno-extern-tls-init", "-ffp-contract=off"),
-    *("-Werror=vla", "-Werror=return-type", "-Wno-narrowing", "-fdiagnostics-color=never"),
-    *("-Werror=unused-value", "-Werror=empty-body"),  # legal, but never what was meant
+FLAGS = (
+    *("-std=c++17", "-O0", "-gdwarf-4", "-fno-pie", "-fno-builtin", "-ffp-contract=off"),
+    *("-fsanitize=thread,bounds", "-fsanitize-coverage=trace-pc,trace-cmp", "-fno-stack-protector"),
+    *("--param=tsan-instrument-func-entry-exit=0", "--param=tsan-distinguish-volatile=1"),
+    *("-fno-threadsafe-statics", "-fno-extern-tls-init", "-fcf-protection=none"),
+    *("-Wno-narrowing", "-fdiagnostics-color=never", "-U__SANITIZE_THREAD__"),
 )
-RUNTIME_FLAGS = ("-std=c++17", "-O1", "-fno-pie", "-fno-omit-frame-pointer", "-ffp-contract=off")
+HOST_FLAGS = {
+    "kernel": ("-nostdinc", "-fno-exceptions", "-Werror=vla", "-Werror=return-type"),
+    "program": ("-DEMULATOR_WHOLE_PROGRAM",),
+}
+RUNTIME_FLAGS = (
+    *("-std=c++20", "-O1", "-fno-pie", "-fno-omit-frame-pointer", "-ffp-contract=off"),
+    *("-fno-exceptions", "-fcf-protection=none", "-U_FORTIFY_SOURCE"),
+)
+INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")  # in their order in runtime/state.h
+# runtime/program.cpp watches these. The last six are `new` and `delete`.
+ALLOCATORS = "malloc calloc realloc free _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm"
+# All that these declare, and that is covered, is in cuda_runtime.h.
+EMPTY_HEADERS = (
+    *("cuda.h", "cuda_runtime_api.h", "cuda_profiler_api.h", "device_functions.h"),
+    *("device_launch_parameters.h", "vector_types.h", "vector_functions.h", "driver_types.h"),
+)
 
 
 @dataclass(frozen=True)
-class SharedArray:
+class Variable:
+    space: str  # shared, dynamic, device, constant or managed
     name: str
-    offset: int  # from the dynamic array
-    bytes: int | None  # None if it is the dynamic one, whose size comes with the launch
+    place: int  # its address or, in shared memory, its offset from the dynamic array
+    bytes: int  # 0 for the dynamic array, whose size comes with the launch
 
 
 @dataclass(frozen=True)
 class Program:
     source: Path
     executable: Path
-    shared: list[SharedArray]
+    variables: list[Variable]
     flags: list[int]  # their offsets; see runtime/hooks.h
 
-    def lines(self, addresses: list[int]) -> dict[int, int | None]:
+    def lines(self, addresses: Iterable[int]) -> dict[int, int | None]:
         """The source line of each call. What the runtime saw is the address after it."""
-        calls = [hex(max(address - 1, 0)) for address in addresses]
+        distinct = list(set(addresses))
+        calls = [hex(max(address - 1, 0)) for address in distinct]
         listing = _run("addr2line", "-a", "-i", "-e", self.executable, "0", *calls).stdout
         frames = re.split(r"(?m)^0x[0-9a-f]+$", listing)[2:]
-        pairs = zip(addresses, frames, strict=True)
+        pairs = zip(distinct, frames, strict=True)
         return {address: first_line(self.source, text) for address, text in pairs}
+
+    def line(self, calls: Sequence[int]) -> int | None:
+        """The innermost of a chain of calls that is in the user's file."""
+        lines = self.lines(calls)
+        return next(filter(None, map(lines.get, calls)), None)
 
 
 @dataclass(frozen=True)
@@ -57,6 +83,7 @@ class _Symbol:
     kind: str
     value: int
     size: int | None
+    section: str
 
 
 def _run(*command: object) -> subprocess.CompletedProcess[str]:
@@ -71,46 +98,95 @@ def _run(*command: object) -> subprocess.CompletedProcess[str]:
 
 
 @cache
-def runtime_object() -> bytes:
+def runtime_object(host: Host) -> bytes:
     """Kept in memory, so that a fork server compiles it once for all of its children."""
     with tempfile.TemporaryDirectory() as folder:
-        done = _run("g++", *RUNTIME_FLAGS, "-c", RUNTIME, "-o", f"{folder}/runtime.o")
+        compiled = Path(folder, "runtime.o")
+        done = _run("g++", *RUNTIME_FLAGS, "-c", RUNTIME / f"{host}.cpp", "-o", compiled)
         if done.returncode != 0:
             raise RuntimeError(f"g++ cannot build the emulator: {' '.join(done.stderr.split())}")
-        return Path(folder, "runtime.o").read_bytes()
+        return compiled.read_bytes()
 
 
-def build(
-    source: Path, kernel: str, parameters: Mapping[str, str], macros: Sequence[str], folder: Path
+@cache
+def _unset_variables_flags() -> list[str]:
+    """From g++ 12, a variable that is never set can be given a value that shows."""
+    major = int(_run("g++", "-dumpversion").stdout.split(".")[0])
+    return ["-ftrivial-auto-var-init=pattern"] if major >= 12 else []
+
+
+def build_program(source: Path, folder: Path) -> Program:
+    return _build(source, "program", "", [], folder)
+
+
+def build_kernel(
+    source: Path, kernel: str, folder: Path, flags: Sequence[str] = (), types: str | None = None
 ) -> Program:
-    """`parameters` gives the type of each, such as `const float*` or `int`."""
-    wanted = ", ".join(f"{kind} {name}" for name, kind in parameters.items())
-    missing = Stop(f'Your file must define `extern "C" __global__ void {kernel}({wanted})`.')
-    text = without_comments(source.read_text(encoding="utf-8"))
-    _check_includes(text)
-    unit = folder / "launcher.cpp"
-    compiled = folder / "kernel.o"
-    unit.write_text(_launcher(kernel, list(parameters.values())), encoding="utf-8")
-    includes = ("-I", INCLUDE, "-include", "cuda_runtime.h", "-include", source)
-    defines = [f"-D{macro}" for macro in macros]
-    done = _run("g++", *KERNEL_FLAGS, *defines, *includes, "-c", unit, "-o", compiled)
-    if done.returncode != 0:
-        raise compiler_error(source, done.stderr) or missing
-    symbols = _symbols(compiled)
-    if kernel not in {symbol.name for symbol in symbols} or "__global__" not in text:
-        raise missing
+    """With `types`, as in `float*, int`, the kernel must take just those."""
+    launcher = "" if types is None else f"static_assert(emulator::accepts<{types}>({kernel}));\n"
+    launcher += (
+        f'extern "C" void emulator_launch(void** given) {{ emulator::call({kernel}, given); }}\n'
+        f'extern "C" const char* emulator_parameters() {{ return emulator::letters({kernel}); }}\n'
+    )
+    return _build(source, "kernel", launcher, flags, folder)
+
+
+def _build(source: Path, host: Host, launcher: str, flags: Sequence[str], folder: Path) -> Program:
+    runtime = folder / "runtime.o"
+    with ThreadPoolExecutor() as meanwhile:
+        runtime_bytes = meanwhile.submit(runtime_object, host)
+        compiled = _compile(source, launcher, [*FLAGS, *HOST_FLAGS[host], *flags], folder)
+        runtime.write_bytes(runtime_bytes.result())
 
     # Every `extern __shared__` array is another name for the same memory.
-    aliases = [each.name for each in symbols if each.kind == "TLS" and each.size is None]
-    (folder / "runtime.o").write_bytes(runtime_object())
-    executable = folder / "kernel"
-    flags = [f"-Wl,--defsym={name}={DYNAMIC}" for name in aliases]
-    done = _run("g++", "-no-pie", compiled, folder / "runtime.o", *flags, "-o", executable)
+    aliases = [each.name for each in _symbols(compiled) if each.kind == "TLS" and not each.size]
+    aliases = [name for name in aliases if not name.startswith(("_ZSt", ".t"))]
+    links = [f"--defsym={name}={DYNAMIC}" for name in aliases]
+    links += [f"--defsym={name}=emulator_indices+{12 * at}" for at, name in enumerate(INDICES)]
+    links += [f"--wrap={name}" for name in ALLOCATORS.split() if host == "program"]
+    executable = folder / "program"
+    done = _run("g++", "-no-pie", compiled, runtime, f"-Wl,{','.join(links)}", "-o", executable)
     if done.returncode != 0:
-        name = re.findall(r"undefined reference to `([^'(]*)", done.stderr)
-        what = f"`{name[0]}` is declared but never defined." if name else done.stderr[-300:]
-        raise Stop(f"Your file does not link: {what}", first_line(source, done.stderr))
-    return Program(source, executable, *_shared_memory(executable, aliases))
+        raise link_error(source, done.stderr)
+    return Program(source, executable, *_variables(executable, aliases))
+
+
+def _compile(source: Path, launcher: str, flags: list[str], folder: Path) -> Path:
+    for name in EMPTY_HEADERS:
+        (folder / name).touch()
+    unit = folder / "unit.cpp"
+    unit.write_text(f'#line 1 "{LAUNCHER}"\n{launcher}', encoding="utf-8")
+    includes = ("-I", INCLUDE, "-I", folder, "-include", "cuda_runtime.h", "-include", source)
+    preprocessed = _run("g++", *flags, *includes, "-E", unit)
+    _require_success(preprocessed, source)
+    translated = unit.with_suffix(".ii")
+    compiled = unit.with_suffix(".o")
+    listing = unit.with_suffix(".gimple")
+    flags = [*flags, *_unset_variables_flags(), structs.listing_flag(listing)]
+
+    def attempt(with_destructors: bool) -> subprocess.CompletedProcess[str]:
+        text = translate(preprocessed.stdout, source, with_destructors)
+        translated.write_text(text, encoding="utf-8")
+        listing.unlink(missing_ok=True)
+        return _run("g++", *flags, "-c", translated, "-o", compiled)
+
+    _require_success(attempt(with_destructors=False), source)
+    if lines := structs.unwatched_copies(listing, source):
+        has_failed = attempt(with_destructors=True).returncode != 0
+        if still := lines if has_failed else structs.unwatched_copies(listing, source):
+            raise Stop(
+                "The emulator cannot watch this struct go between memory and a call. Copy it "
+                "through a variable of the thread's own.",
+                still[0],
+                not_covered=True,
+            )
+    return compiled
+
+
+def _require_success(done: subprocess.CompletedProcess[str], source: Path) -> None:
+    if done.returncode != 0:
+        no_kernel = Stop("The kernel is missing, or has other parameters.", no_kernel=True)
+        raise compiler_error(source, done.stderr) or no_kernel
 
 
 def has_dynamic_shared(text: str) -> bool:
@@ -118,56 +194,29 @@ def has_dynamic_shared(text: str) -> bool:
     return re.search(pattern, without_comments(text)) is not None
 
 
-def _check_includes(text: str) -> None:
-    for number, line in enumerate(text.split("\n"), 1):
-        if "<<<" in line:
-            raise Stop("The checker launches your kernel. Leave out the host's code.", number)
-        found = re.match(r'\s*#\s*(?:include\w*|import)\s*[<"]?([^>"]*)', line)
-        if found and "solutions" in found[1]:
-            raise Stop(OWN_WORK, number)
-        if found and found[1] not in os.listdir(INCLUDE):  # noqa: PTH208
-            raise Stop(
-                f"`{found[1].strip()}` cannot be included. A kernel that is compiled at run time "
-                "has no standard library, and needs none for `printf`, `min` or `fmaf`. The "
-                "emulator has `cuda_fp16.h` and `mma.h`.",
-                number,
-            )
-
-
-def _launcher(kernel: str, types: list[str]) -> str:
-    """It steps over the stack that it has dirtied, so that the kernel's variables start as NaN."""
-    types = [kind.removeprefix("const ") for kind in types]  # a store to it is caught later
-    unpack = "".join(f"auto given{at} = ({kind})given[{at}]; " for at, kind in enumerate(types))
-    arguments = ", ".join(f"given{at}" for at in range(len(types)))
-    return (
-        f'#line 1 "{LAUNCHER}"\n'
-        f"static_assert(emulator::accepts<{', '.join(types)}>({kernel}));\n"
-        f'extern "C" void emulator_launch(const long* given) {{ {unpack}\n'
-        f"void* gap = __builtin_alloca(4096); {kernel}({arguments}); }}\n"
-    )
-
-
-def _symbols(file: Path) -> list[_Symbol]:
+def _symbols(file: Path, *options: str) -> list[_Symbol]:
     symbols = []
-    for line in _run("nm", "-C", "-f", "sysv", file).stdout.splitlines():
-        columns = [column.strip() for column in line.split("|")]
+    for line in _run("nm", *options, "-f", "sysv", file).stdout.splitlines():
+        columns = [column.strip() for column in line.rsplit("|", 6)]
         if len(columns) == 7:
-            name, value, _, kind, size = columns[:5]
-            symbols.append(
-                _Symbol(name, kind, int(value or "0", 16), int(size, 16) if size else None)
-            )
+            name, value, _, kind, size, _, section = columns
+            size_or_none = int(size, 16) if size else None
+            symbols.append(_Symbol(name, kind, int(value or "0", 16), size_or_none, section))
     return symbols
 
 
-def _shared_memory(executable: Path, aliases: list[str]) -> tuple[list[SharedArray], list[int]]:
-    thread_local = [symbol for symbol in _symbols(executable) if symbol.kind == "TLS"]
-    origin = next(symbol.value for symbol in thread_local if symbol.name == DYNAMIC)
-    arrays = [SharedArray(aliases[0], 0, None)] if aliases else []
+def _variables(executable: Path, aliases: list[str]) -> tuple[list[Variable], list[int]]:
+    symbols = _symbols(executable, "--demangle")
+    origin = next(symbol.value for symbol in symbols if symbol.name == DYNAMIC)
+    variables = [Variable("dynamic", aliases[0], 0, 0)] if aliases else []
     flags = []
-    for symbol in thread_local:
-        offset = symbol.value - origin
-        if symbol.name.startswith(("guard variable", "__tls_guard")):
-            flags.append(offset)
-        elif symbol.size and symbol.name not in (DYNAMIC, *aliases):
-            arrays.append(SharedArray(symbol.name.rpartition("::")[2], offset, symbol.size))
-    return arrays, flags
+    for symbol in symbols:
+        name = symbol.name.rpartition("::")[2]
+        if symbol.section.startswith("emulator_") and symbol.size:
+            space = symbol.section.removeprefix("emulator_")
+            variables.append(Variable(space, name, symbol.value, symbol.size))
+        elif symbol.kind == "TLS" and symbol.name.startswith(("guard variable", "__tls_guard")):
+            flags.append(symbol.value - origin)
+        elif symbol.kind == "TLS" and symbol.size and symbol.value != origin:
+            variables.append(Variable("shared", name, symbol.value - origin, symbol.size))
+    return variables, flags

@@ -4,15 +4,27 @@ import difflib
 import re
 from pathlib import Path
 
-from labs.kit.child.cuda.sources import INCLUDE, without_comments
+from labs.kit.child.cuda.sources import without_comments
 from labs.kit.child.outcome import Stop
 
 LAUNCHER = "<launcher>"
-COVERED = (
-    "It covers shared memory, `__syncthreads`, `float4`, `__half`, `wmma`, templates and device "
-    "functions."
+_CUDA_NAME = re.compile(
+    r"__\w+|atomic\w+|cuda\w+|CU\w+|cu[a-z]*[A-Z]\w*|h2?(sin|cos|tanh|exp2|log2)|tex[123]D\w*"
+    r"|coalesced_\w+|(in|ex)clusive_scan|memcpy_async|precision|(r?norm|rcbrt|erf\w+|sincos)\w*"
 )
-_CUDA_NAME = re.compile(r"__\w+|atomic\w+|cuda\w+|cooperative_groups|\w*half2\w*|asm|dim3")
+_HEADERS = {  # by a pattern of the names that each declares
+    r"(__)?half2?|__\w*2half\w*|__half2\w+|__h(add|sub|mul|fma)2?": "`#include <cuda_fp16.h>`",
+    r"\w*bfloat16\w*": "`#include <cuda_bf16.h>`",
+    r"nvcuda|wmma": "`#include <mma.h>` and `using namespace nvcuda;`",
+    r"cooperative_groups": "`#include <cooperative_groups.h>`",
+}
+_NOT_IN_NVRTC = {
+    "uint": "`unsigned`",
+    "uint32_t": "`unsigned`",
+    "int32_t": "`int`",
+    "int64_t": "`long long`",
+    "INFINITY": "`__int_as_float(0x7f800000)`",
+}
 # Each pattern is sought in g++'s message, which has the learner's line after it.
 _USUAL_MISTAKES = {
     r"invalid preprocessing directive|stray `#`": "A comment in C++ starts with `//`, and not `#`.",
@@ -46,8 +58,12 @@ def compiler_error(source: Path, errors: str) -> Stop | None:
     line = first_line(source, found[0]) or first_line(source, errors)
     said = re.sub(r" \[-[\w=-]+\]$| \{aka '[^']*'\}", "", found[2]).replace('"', "'")
     said = re.sub(r"'([^']+)'", r"`\1`", said).removeprefix("static assertion failed: ")
-    lines = without_comments(source.read_text(encoding="utf-8")).split("\n")[: line or 0]
-    if advice := _unknown_name(said) or _usual_mistake(said, lines):
+    lines = without_comments(source.read_text(encoding="utf-8", errors="replace")).split("\n")[
+        : line or 0
+    ]
+    if stop := _not_covered(said, line) or _unknown_name(said, line, lines):
+        return stop
+    if advice := _usual_mistake(said, lines):
         return Stop(advice, line)
     return Stop(f"Your file does not compile: {said.rstrip('.?')}.{_unfinished(said, lines)}", line)
 
@@ -69,20 +85,46 @@ def _unfinished(said: str, lines: list[str]) -> str:
     return ""
 
 
-def _unknown_name(said: str) -> str | None:
-    unknown = "not declared|not been declared|does not name a type|poisoned|not a member"
-    if not re.search(f"{unknown}|no arguments to", said):
+def link_error(source: Path, errors: str) -> Stop:
+    name = re.findall(r"undefined reference to `([^'(]*)", errors)
+    line = first_line(source, errors)
+    if "main" in name:
+        return Stop("The file has no `main`, so nothing launches its kernels.", not_covered=True)
+    if not name:
+        return Stop(f"Your file does not link: {errors[-300:]}", line, not_covered=True)
+    if name[0].startswith(("__tsan", "__ubsan")):
+        return Stop("The emulator cannot run the host's own threads.", line, not_covered=True)
+    message = f"Your file does not link: `{name[0]}` is declared but never defined."
+    return Stop(message, line, not_covered=True)  # it may be in another file
+
+
+def _not_covered(said: str, line: int | None) -> Stop | None:
+    if header := re.fullmatch(r"(.*): No such file or directory", said):
+        message = f"`{header[1]}` is neither beside the file nor among the emulator's headers."
+        return Stop(message, line, not_covered=True)
+    if said.startswith("the emulator's"):
+        return Stop(f"{said[0].upper()}{said[1:]}.", line, not_covered=True)
+    return None
+
+
+def _unknown_name(said: str, line: int | None, lines: list[str]) -> Stop | None:
+    unknown = "not declared|not been declared|does not name a|not a member|no arguments to"
+    named = re.search(
+        r"`cudaDeviceProp` has no member named `(\w+)|`([^`]*)`", said.replace("struct ", "")
+    )
+    if named is None or not (named[1] or re.search(unknown, said)):
         return None
-    name = re.findall(r"`([^`]*)`", said)[0]
-    is_cudas = _CUDA_NAME.fullmatch(name) or name in ("half", "nvcuda", "wmma")
-    for header in sorted(INCLUDE.glob("*.h")):
-        code = without_comments(header.read_text(encoding="utf-8"))
-        if is_cudas and header.name != "cuda_runtime.h" and re.search(rf"\b{name}\b", code):
-            using = " and `using namespace nvcuda;`" if header.name == "mma.h" else ""
-            return f"`{name}` needs `#include <{header.name}>`{using}."
-    if not _CUDA_NAME.fullmatch(name):
+    name = named[1] or named[2]
+    if name in _NOT_IN_NVRTC:
+        return Stop(f"There is no `{name}` here. Write {_NOT_IN_NVRTC[name]}.", line)
+    for pattern, needs in _HEADERS.items():
+        header = re.findall("<.*>", needs)[0]
+        if re.fullmatch(pattern, name) and not any(header in each for each in lines):
+            return Stop(f"`{name}` needs {needs}.", line)
+    if not named[1] and not _CUDA_NAME.fullmatch(name):
         return None
     known = ("__syncthreads", "__shared__", "__half2float", "__float2half", "__restrict__")
     if meant := difflib.get_close_matches(name, known, n=1, cutoff=0.9):
-        return f"Your file does not compile: there is no `{name}`. Did you mean `{meant[0]}`?"
-    return f"The emulator cannot run `{name}`, and no exercise needs it. {COVERED}"
+        message = f"Your file does not compile: there is no `{name}`. Did you mean `{meant[0]}`?"
+        return Stop(message, line)
+    return Stop(f"The emulator cannot run `{name}`.", line, not_covered=True)

@@ -1,22 +1,24 @@
-"""Launch a CUDA C++ kernel on this CPU, and return what it computed and what that cost."""
+"""Launch an exercise's kernel on this CPU, and return what it computed and what that cost."""
 
-import json
-import subprocess
+import re
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from labs.kit.child.cuda import building, faults
-from labs.kit.child.cuda.report import Report
+from labs.kit.child.cuda import building, faults, running
+from labs.kit.child.cuda.report import Report, Site
+from labs.kit.child.cuda.running import Record, Row
+from labs.kit.child.cuda.sources import INCLUDE, without_comments
 from labs.kit.child.outcome import Stop
+from labs.kit.child.worker import OWN_WORK
 
 Size = tuple[int, ...]  # x, then y and z if there are any
 Arguments = Mapping[str, np.ndarray | int]
 SHARED_LIMIT = 48 * 1024  # what a block may have on every GPU, without asking for more
 DYNAMIC_BYTES = 32 * 1024  # what a kernel that declares `extern __shared__` is launched with
+NEVER_MEANT = ("-Werror=unused-value", "-Werror=empty-body")  # though both are legal
 _TYPES = {"float32": "float", "float16": "__half", "int32": "int"}
 
 
@@ -26,7 +28,7 @@ class Kernel:
     def __init__(
         self, source: Path, name: str, outputs: Collection[str], macros: Sequence[str] = ()
     ) -> None:
-        self._macros = macros
+        self._flags = [*NEVER_MEANT, *(f"-D{macro}" for macro in macros)]
         self._source = source.resolve()
         self._name = name
         self._outputs = outputs
@@ -35,59 +37,75 @@ class Kernel:
 
     def launch(self, grid: Size, block: Size, arguments: Arguments) -> Report:
         """Raises `Stop` at a fault. The arrays that are passed in stay as they were."""
-        program = self._built(arguments)
-        shared_bytes = sum(map(_bytes_of, program.shared))
+        program = self._program = self._program or self._build(arguments)
+        dynamic = DYNAMIC_BYTES * any(each.space == "dynamic" for each in program.variables)
+        shared_bytes = dynamic + sum(v.bytes for v in program.variables if v.space == "shared")
         if shared_bytes > SHARED_LIMIT:
             raise Stop(
                 f"Your kernel needs {shared_bytes:,} bytes of shared memory, and a block may have "
                 f"{SHARED_LIMIT:,}."
             )
         arrays = {name: x for name, x in arguments.items() if isinstance(x, np.ndarray)}
-        plan = self._plan(program, grid, block, arguments)
-        counted, outputs, loads = self._run(program, plan, arrays)
-
-        # The runtime knows an array by its place in this list.
-        known = [faults.Array(name, x.nbytes, x.shape, x.itemsize) for name, x in arrays.items()]
-        known += [faults.Array(each.name, _bytes_of(each)) for each in program.shared]
-        if "fault" in counted:
-            raise faults.described(counted["fault"], program, known, grid, block)
-        lines = program.lines([site["address"] for site in counted["sites"]])
-        for site in counted["sites"]:
-            array = known[site["array"]]
-            site["line"] = lines[site.pop("address")]
-            site["array"] = array.name
-            site["shared"] = array.is_shared
-            site["store"] = bool(site["store"])
+        plan = [("exercise", 0, 0, 0), *shape_rows(grid, block, dynamic), *self._rows(arguments)]
+        known = [faults.Array(name, x.shape, x.itemsize) for name, x in arrays.items()]
+        known += [faults.Array(each.name) for each in program.variables]
+        with tempfile.TemporaryDirectory(dir=self._folder.name) as name:
+            folder = Path(name)
+            for label, array in enumerate(arrays.values()):
+                array.tofile(folder / f"{label}.values")
+                np.zeros(array.size, np.uint32).tofile(folder / f"{label}.loads")
+            counted = _the_launch(list(running.run(program, plan, cwd=folder)), program, known)
+            outputs = {}
+            loads = {}
+            for label, (name, array) in enumerate(arrays.items()):
+                loads[name] = np.fromfile(folder / f"{label}.loads", np.uint32).reshape(array.shape)
+                if name in self._outputs:
+                    values = np.fromfile(folder / f"{label}.values", array.dtype)
+                    outputs[name] = values.reshape(array.shape)
         return Report(
             outputs=outputs,
             loads=loads,
-            sites=counted["sites"],
+            sites=_accesses(counted["sites"], program, known),
             shared_bytes=shared_bytes,
             barriers=counted["barriers"],
             tensor_core_calls=counted["tensor_core_calls"],
             timeline=counted["timeline"],
         )
 
-    def _plan(
-        self, program: building.Program, grid: Size, block: Size, arguments: Arguments
-    ) -> str:
-        """The launch as the runtime reads it: a word and three numbers to a line."""
-        rows = [("grid", *_three(grid)), ("block", *_three(block))]
-        for name, value in arguments.items():
+    def _rows(self, arguments: Arguments) -> list[Row]:
+        rows: list[Row] = []
+        arrays = 0
+        for position, (name, value) in enumerate(arguments.items()):
             if isinstance(value, np.ndarray):
                 rows.append(("global", value.nbytes, value.itemsize, int(name in self._outputs)))
+                rows.append(("pointer", position, arrays, 0))
+                arrays += 1
             else:
-                rows.append(("int", value, 0, 0))
-        rows += [("shared", each.offset, _bytes_of(each), 0) for each in program.shared]
-        rows += [("flag", offset, 0, 0) for offset in program.flags]
-        return "".join(" ".join(map(str, row)) + "\n" for row in rows)
+                rows.append(("word", position, 0, value))
+        return rows
 
-    def _built(self, arguments: Arguments) -> building.Program:
-        if self._program is None:
-            types = {name: self._type(name, value) for name, value in arguments.items()}
-            folder = Path(self._folder.name)
-            self._program = building.build(self._source, self._name, types, self._macros, folder)
-        return self._program
+    def _build(self, arguments: Arguments) -> building.Program:
+        types = {name: self._type(name, value) for name, value in arguments.items()}
+        wanted = ", ".join(f"{kind} {name}" for name, kind in types.items())
+        missing = Stop(
+            f'Your file must define `extern "C" __global__ void {self._name}({wanted})`.'
+        )
+        text = without_comments(self._source.read_text(encoding="utf-8"))
+        _require_a_lone_kernel(text)
+        writable = ", ".join(types.values()).replace("const ", "")  # a store is caught later
+        folder = Path(self._folder.name)
+        try:
+            program = building.build_kernel(self._source, self._name, folder, self._flags, writable)
+        except Stop as stop:
+            raise (missing if "no_kernel" in stop.facts else stop) from None
+        if "__global__" not in text:
+            raise missing
+        if not re.search(r'extern\s*"C"', text):
+            raise Stop(
+                f'Put `extern "C"` before `{self._name}`. Without it, C++ changes the name in the '
+                "compiled code, and a GPU's launch cannot find the kernel."
+            )
+        return program
 
     def _type(self, name: str, value: np.ndarray | int) -> str:
         if not isinstance(value, np.ndarray):
@@ -95,32 +113,62 @@ class Kernel:
         pointer = f"{_TYPES[value.dtype.name]}*"
         return pointer if name in self._outputs else f"const {pointer}"
 
-    def _run(
-        self, program: building.Program, plan: str, arrays: dict[str, np.ndarray]
-    ) -> tuple[dict[str, Any], dict[str, np.ndarray], dict[str, np.ndarray]]:
-        with tempfile.TemporaryDirectory(dir=self._folder.name) as name:
-            folder = Path(name)
-            for index, array in enumerate(arrays.values()):
-                array.tofile(folder / f"{index}.values")
-                np.zeros(array.size, np.uint32).tofile(folder / f"{index}.loads")
-            done = subprocess.run([program.executable], input=plan.encode(), cwd=folder)
-            try:
-                counted = json.loads((folder / "report.json").read_bytes())
-            except (OSError, ValueError):
-                raise Stop(f"The kernel ended the emulator, with code {done.returncode}.") from None
-            outputs = {}
-            loads = {}
-            for index, (name, array) in enumerate(arrays.items()):
-                loads[name] = np.fromfile(folder / f"{index}.loads", np.uint32).reshape(array.shape)
-                if name in self._outputs:
-                    values = np.fromfile(folder / f"{index}.values", array.dtype)
-                    outputs[name] = values.reshape(array.shape)
-        return counted, outputs, loads
+
+def shape_rows(grid: Size, block: Size, shared_bytes: int) -> list[Row]:
+    x, y, z = (*grid, 1, 1)[:3]
+    width, height, depth = (*block, 1, 1)[:3]
+    return [
+        ("grid", x, y, z),
+        ("block", width, height, depth),
+        ("shared_bytes", shared_bytes, 0, 0),
+    ]
 
 
-def _bytes_of(array: building.SharedArray) -> int:
-    return array.bytes or DYNAMIC_BYTES
+def _require_a_lone_kernel(text: str) -> None:
+    for number, line in enumerate(text.split("\n"), 1):
+        if "<<<" in line:
+            raise Stop("The checker launches your kernel. Leave out the host's code.", number)
+        found = re.match(r'\s*#\s*(?:include\w*|import)\s*[<"]?([^>"]*)', line)
+        if found and "solutions" in found[1]:
+            raise Stop(OWN_WORK, number)
+        if found and INCLUDE / found[1] not in INCLUDE.rglob("*.h"):
+            raise Stop(
+                f"`{found[1].strip()}` cannot be included. A kernel that is compiled at run time "
+                "has no standard library, and needs none for `printf`, `min` or `fmaf`. The "
+                "emulator has `cuda_fp16.h`, `cuda_bf16.h`, `mma.h` and `cooperative_groups.h`.",
+                number,
+            )
 
 
-def _three(size: Size) -> Size:
-    return (*size, 1, 1)[:3]
+def _the_launch(
+    records: list[Record], program: building.Program, arrays: list[faults.Array]
+) -> Record:
+    for record in records:
+        if record["record"] in ("fault", "refusal"):
+            raise faults.described(record, program, arrays)
+        if record["record"] == "launch":
+            return record
+    raise Stop(f"The kernel ended the emulator, with code {records[-1]['code']}.")
+
+
+def _accesses(
+    sites: list[Record], program: building.Program, arrays: list[faults.Array]
+) -> list[Site]:
+    accesses = [site for site in sites if site["kind"] in ("load", "store", "atomic")]
+    lines = program.lines(call for site in accesses for call in site["calls"])
+    return [
+        Site(
+            array=arrays[site["array"]].name,
+            line=next(filter(None, map(lines.get, site["calls"])), None),
+            shared=bool(site["shared"]),
+            store=site["kind"] != "load",
+            bytes=site["bytes"],
+            lanes=site["lanes"],
+            requests=site["requests"],
+            cost=site["cost"],
+            conflicts=site["conflicts"],
+            worst_cost=site["worst_cost"],
+            worst=site["worst"],
+        )
+        for site in accesses
+    ]

@@ -29,6 +29,11 @@ def judge_product(case: Case, report: Report, own_mistakes: Iterable[WrongProduc
         raise Mistake(
             "The kernel reads `c`, which does not start at zero. Store with `=`, not `+=`."
         )
+    if report["barriers"] and not report["shared_bytes"]:
+        raise Mistake(
+            "The kernel waits at barriers, but has no shared memory. Without `__shared__`, each "
+            "thread has an array of its own, and never sees what the others store."
+        )
     require_numbers("c", c)
     known = itertools.chain(_usual_wrong_products(case), own_mistakes, _miscounted_terms(case, c))
     if diagnosis := diagnose(known, lambda values: not wrong_in_product(case, c, values).any()):

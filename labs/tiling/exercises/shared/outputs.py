@@ -4,6 +4,8 @@ import numpy as np
 
 from labs.kit.exercise import Mistake
 
+UNSET = 1e30  # a float that is never set is NaN in the emulator, or else far larger than this
+
 
 def never_stored(output: np.ndarray) -> np.ndarray:
     """It still has the very NaN that it started with. One that a kernel computes has other bits."""
@@ -23,8 +25,8 @@ def require_numbers(name: str, output: np.ndarray) -> None:
             f"first is {name}{first}. Which thread should have it, and does a guard turn it away?"
             f"{axes}"
         )
-    if np.isnan(output).any():
+    if (np.isnan(output) | (abs(output.astype(float)) > UNSET)).any():
         raise Mistake(
-            f"`{name}` has NaN in it. A variable was used before it was given a value: in CUDA C++ "
-            "it does not start at zero."
+            f"`{name}` has NaN or rubbish in it. A variable was used before it was given a value: "
+            "in CUDA C++ it does not start at zero."
         )

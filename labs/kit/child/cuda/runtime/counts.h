@@ -1,19 +1,23 @@
 // What a warp's accesses cost. Each thread has run alone and left a list of events. Here the lists
 // are replayed in step, as a GPU would run them, so that lanes which go together make one request.
 #pragma once
-#include "state.h"
+#include "memory.h"
 
 constexpr int SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4;
-constexpr int MAX_STEPS = 1 << 18, MAX_SITES = 4096;
+constexpr int MAX_EVENTS = 1 << 21, MAX_SITES = 1 << 14;
 constexpr long IDLE = -1;
 
-// One load or store in the source, on one array.
+// One load, store, atomic, barrier or branch in the source, reached by one chain of calls.
 struct Site {
+  Place place;
   uint32_t address;
   int array, bytes;
   Kind kind;
-  long lanes, requests;
+  Site* next;  // with the same hash
+  long lanes, bytes_moved;
+  long requests;   // of a branch, only those at which the lanes parted
   long cost;       // sectors of global memory, or passes through the banks of shared memory
+  long least;      // sectors that would hold the same bytes
   long conflicts;  // passes that other addresses would have saved
   long worst_cost, worst[WARP];  // the offsets in its most costly request
 };
@@ -21,17 +25,23 @@ struct Site {
 static Event* events[WARP];
 static int event_count[WARP];
 static Site sites[MAX_SITES];
+static Site* sites_by_hash[1024];
 static int site_count;
-static long tensor_core_calls;
 
-static int sectors(const long* offsets) {
+#define FOR_LANES(lane, mask) \
+  for (uint32_t left = mask, lane; left && (lane = __builtin_ctz(left), true); left &= left - 1)
+
+// How many different stretches of 2 to the `shift` bytes the lanes ask for.
+static int distinct(const long* offsets, int shift) {
+  long seen[WARP], highest = -1;
   int count = 0;
   for (int lane = 0; lane < WARP; lane++) {
-    bool is_new = offsets[lane] != IDLE;
-    for (int other = lane - 1; other >= 0 && is_new; other--)
-      is_new = offsets[other] == IDLE ||
-               offsets[other] / SECTOR_BYTES != offsets[lane] / SECTOR_BYTES;
-    count += is_new;
+    if (offsets[lane] == IDLE) continue;
+    long stretch = offsets[lane] >> shift;
+    int earlier = stretch > highest ? -1 : count - 1;
+    while (earlier >= 0 && seen[earlier] != stretch) earlier--;
+    if (earlier < 0) seen[count++] = stretch;
+    if (stretch > highest) highest = stretch;
   }
   return count;
 }
@@ -47,11 +57,11 @@ static bool agree_in_pairs(const long* offsets, int apart) {
 // The most distinct words that any one bank is asked for. A wide access is aligned, so its first
 // word stands for the others.
 static int deepest_bank(const long* offsets, int lanes) {
-  long asked[BANKS][WARP];
+  uint32_t asked[BANKS][WARP];
   int depth[BANKS] = {}, deepest = 0;
   for (int lane = 0; lane < lanes; lane++) {
     if (offsets[lane] == IDLE) continue;
-    long word = offsets[lane] / BANK_BYTES;
+    uint32_t word = uint32_t(offsets[lane]) / BANK_BYTES;
     int bank = word % BANKS, seen = 0;
     while (seen < depth[bank] && asked[bank][seen] != word) seen++;
     if (seen == depth[bank]) asked[bank][depth[bank]++] = word;
@@ -62,9 +72,9 @@ static int deepest_bank(const long* offsets, int lanes) {
 
 // The banks deliver 128 bytes in a pass, so a warp's wide accesses are served in groups of lanes.
 // Loads go in groups twice as large if neighbours ask for the same address.
-static int passes(const Site& site, const long* offsets, int& conflicts) {
-  int group = site.bytes <= BANK_BYTES ? WARP : BANKS * BANK_BYTES / site.bytes, total = 0;
-  if (group < WARP && site.kind == LOAD && (agree_in_pairs(offsets, 1) || agree_in_pairs(offsets, 2)))
+static int passes(const Event& event, const long* offsets, long& conflicts) {
+  int group = event.bytes <= BANK_BYTES ? WARP : BANKS * BANK_BYTES / event.bytes, total = 0;
+  if (group < WARP && event.kind == LOAD && (agree_in_pairs(offsets, 1) || agree_in_pairs(offsets, 2)))
     group *= 2;
   for (int first = 0; first < WARP; first += group) {
     int depth = deepest_bank(offsets + first, group);
@@ -74,67 +84,114 @@ static int passes(const Site& site, const long* offsets, int& conflicts) {
   return total;
 }
 
-static Site& site_of(const Event& event) {
-  for (int index = 0; index < site_count; index++)
-    if (sites[index].address == event.address && sites[index].array == event.array)
-      return sites[index];
-  if (site_count == MAX_SITES) fail({"too_large", now});
-  return sites[site_count++] = {event.address, event.array, event.bytes, event.kind};
+static Site& site_of(Place place, uint32_t address, const Event& event) {
+  Site*& first = sites_by_hash[address % 1024];
+  for (Site* site = first; site; site = site->next)
+    if (site->address == address && site->place == place && site->array == event.array &&
+        site->kind == event.kind)
+      return *site;
+  if (site_count == MAX_SITES) refuse("sites");
+  sites[site_count] = {place, address, event.array, event.bytes, event.kind, first};
+  return *(first = &sites[site_count++]);
 }
 
 static void count_request(const Event& event, const long* offsets, int active) {
-  Site& site = site_of(event);
-  int conflicts = 0;
-  int cost = arrays[site.array].shared ? passes(site, offsets, conflicts) : sectors(offsets);
+  Site& site = site_of(event.place, event.address, event);
+  bool shared = arrays[event.array].space == SHARED;
+  int cost = shared ? passes(event, offsets, site.conflicts)
+                    : distinct(offsets, __builtin_ctz(SECTOR_BYTES));
+  if (!shared) site.least += (distinct(offsets, 0) * event.bytes + SECTOR_BYTES - 1) / SECTOR_BYTES;
   site.lanes += active;
+  site.bytes_moved += active * event.bytes;
   site.requests++;
   site.cost += cost;
-  site.conflicts += conflicts;
   if (cost > site.worst_cost) {
     site.worst_cost = cost;
     memcpy(site.worst, offsets, sizeof site.worst);
   }
 }
 
-// The lanes that are furthest behind always go next. So lanes that part at an `if`, or leave a loop
-// early, wait at its end for the others.
-static void replay_warp(int first_thread) {
-  int next[WARP] = {};
-  for (;;) {
-    const Event* behind = nullptr;
-    int leader = 0, active = 0;
-    for (int lane = 0; lane < WARP; lane++) {
-      const Event* event = events[lane] + next[lane];
-      if (next[lane] < event_count[lane] && (!behind || event->place < behind->place))
-        behind = event, leader = lane;
-    }
-    if (!behind) break;
-    long offsets[WARP];
-    for (int lane = 0; lane < WARP; lane++) {
-      const Event* event = events[lane] + next[lane];
-      bool goes = next[lane] < event_count[lane] && event->place == behind->place &&
-                  event->array == behind->array;
-      offsets[lane] = goes ? event->offset : IDLE;
-      next[lane] += goes;
-      active += goes;
-    }
-    if (behind->whole_warp && active < WARP)
-      fail({"part_of_warp", {behind->address, now.block, uint32_t(first_thread + leader)}});
-    if (behind->kind == MULTIPLY) tensor_core_calls++;
-    else if (behind->kind != BRANCH) count_request(*behind, offsets, active);
-  }
-  memset(event_count, 0, sizeof event_count);
+static void count_together(const Event* const* next, uint32_t together, int first_thread) {
+  int leader = __builtin_ctz(together);
+  const Event& event = *next[leader];
+  if (event.whole_warp && ~together)
+    fail({"part_of_warp", {event.address, now.phase, 0, uint16_t(first_thread + leader)}});
+  if (event.kind == MULTIPLY) return void(launch.tensor_core_calls++);
+  long offsets[WARP];
+  for (int lane = 0; lane < WARP; lane++)
+    offsets[lane] = together >> lane & 1 ? next[lane]->offset : IDLE;
+  count_request(event, offsets, __builtin_popcount(together));
 }
 
-static void print_sites() {
-  for (const Site* site = sites; site < sites + site_count; site++) {
-    fprintf(report, R"(%s{"address": %u, "array": %d, "bytes": %d, "store": %d, "lanes": %ld, )",
-            site == sites ? "" : ", ", site->address, site->array, site->bytes,
-            site->kind == STORE, site->lanes);
-    fprintf(report, R"("requests": %ld, "cost": %ld, "conflicts": %ld, "worst_cost": %ld, )",
-            site->requests, site->cost, site->conflicts, site->worst_cost);
-    for (int lane = 0; lane < WARP; lane++)
-      fprintf(report, "%s%ld", lane ? ", " : R"("worst": [)", site->worst[lane]);
-    fputs("]}", report);
+// The lanes that are furthest behind always go next. So lanes that part at an `if`, or leave a loop
+// early, wait at its end for the others. Nobody knows yet where a `paused` lane goes after its last
+// event, so the replay stops there, and keeps what is left.
+static void replay_warp(int first_thread, uint32_t paused) {
+  const Event *next[WARP], *end[WARP];
+  uint32_t live = 0;
+  for (int lane = 0; lane < WARP; lane++) {
+    next[lane] = events[lane];
+    end[lane] = events[lane] + event_count[lane] - (paused >> lane & 1);
+    live |= uint32_t(next[lane] < end[lane]) << lane;
   }
+  uint32_t together = 0;
+  while (live && !(paused & ~live)) {
+    if (together != live) {
+      const Event* behind = next[__builtin_ctz(live)];
+      together = 0;
+      FOR_LANES(lane, live) {
+        const Event* event = next[lane];
+        if (event->place < behind->place) behind = event, together = 0;
+        if (event->place == behind->place && event->address == behind->address &&
+            event->array == behind->array)
+          together |= 1u << lane;
+      }
+    }
+    const Event* leader = next[__builtin_ctz(together)];
+    if (leader->kind != BRANCH) count_together(next, together, first_thread);
+
+    const Event* follows = nullptr;
+    bool parts = false, splits = false;
+    FOR_LANES(lane, together) {
+      const Event* event = ++next[lane];
+      if (event == end[lane]) live &= ~(1u << lane);
+      if (event == end[lane] && !(paused >> lane & 1)) continue;
+      if (!follows) follows = event;
+      parts |= event->address != follows->address;
+      splits |= event->array != follows->array;
+    }
+    if (parts && follows->kind == BRANCH) site_of(follows->place, follows->offset, *follows).requests++;
+    if (parts || splits) together = 0;
+  }
+  for (int lane = 0; lane < WARP; lane++) {
+    event_count[lane] -= next[lane] - events[lane];
+    if (event_count[lane]) memmove(events[lane], next[lane], event_count[lane] * sizeof(Event));
+  }
+}
+
+static void print_site(const Site& site) {
+  const char* kinds[] = {"branch", "load", "store", "atomic", "", "barrier"};
+  bool is_access = site.kind != BRANCH && site.kind != BARRIER;
+  fprintf(report, R"({"kind": "%s", "array": %d, "shared": %d, "calls": [%u)", kinds[site.kind],
+          is_access ? arrays[site.array].label : -1, arrays[site.array].space == SHARED, site.address);
+  for (Place place = site.place; place; place >>= ADDRESS_BITS)
+    if (uint32_t offset = place & ((1 << ADDRESS_BITS) - 1))
+      fprintf(report, ", %lu", uintptr_t(__executable_start + offset));
+  fprintf(report, R"(], "bytes": %d, "lanes": %ld, "bytes_moved": %ld, "requests": %ld, )",
+          site.bytes, site.lanes, site.bytes_moved, site.requests);
+  fprintf(report, R"("cost": %ld, "least": %ld, "conflicts": %ld, "worst_cost": %ld, "worst": [)",
+          site.cost, site.least, site.conflicts, site.worst_cost);
+  for (int lane = 0; is_exercise && lane < WARP; lane++)
+    fprintf(report, "%s%ld", lane ? ", " : "", site.worst[lane]);
+  fputs("]}", report);
+}
+
+// And forgets them, for the next launch.
+static void print_sites() {
+  for (int index = 0; index < site_count; index++) {
+    if (index) fputs(", ", report);
+    print_site(sites[index]);
+    sites_by_hash[sites[index].address % 1024] = nullptr;
+  }
+  site_count = 0;
 }
