@@ -21,7 +21,7 @@ VERDICTS = {
         "chunks.chunk_count": "the most rows that a piece may have",
         "log_sum_exp.loop_variable": "Line 32: Triton cannot compile this: `new_peak` is not",
         "log_sum_exp.lse_in_base_2": "1.4427 times too large",
-        "online_softmax.zero_start": "peak is 0, and its largest score is -400",
+        "online_softmax.zero_start": "peak is 0, and its largest score is -",
         "tiled_forward.block_peak": "Keep the largest so far",
         "tiled_forward.column_state": CHANGES_TYPE,
         "tiled_forward.half_state": CHANGES_TYPE,

@@ -32,7 +32,7 @@ def synchronize(answer: ModuleType, kernel_us: float, backlog_us: float, stream:
         gpu.enqueue("earlier work", backlog_us)
 
     def fn(x: Tensor) -> Tensor:
-        gpu.launch("kernel", kernel_us, stream)
+        gpu.launch("kernel", kernel_us, gpu.stream if stream == "main" else stream)
         return x
 
     seconds = _number(defined(answer, "time_one_call")(fn, Tensor()), "the time")

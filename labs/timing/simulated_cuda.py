@@ -26,6 +26,8 @@ class Buffer(NamedTuple):
 _numbers = itertools.count()
 buffers: WeakKeyDictionary["Tensor", Buffer] = WeakKeyDictionary()
 _stamps: WeakKeyDictionary["Event", float] = WeakKeyDictionary()
+_queues: WeakKeyDictionary["Stream", str] = WeakKeyDictionary()
+_entered: list[str] = []  # the streams to go back to
 _captured: WeakKeyDictionary["CUDAGraph", list[float]] = WeakKeyDictionary()
 _replayed: WeakSet["CUDAGraph"] = WeakSet()
 
@@ -70,7 +72,7 @@ class Tensor:
 
     def cpu(self) -> "Tensor":
         gpu.launch("copy to host", COPY_US)
-        Stream().synchronize()
+        _current_stream().synchronize()
         return self
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -86,17 +88,56 @@ class Tensor:
 
 
 class Stream:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        _queues[self] = f"stream {next(_numbers)}"
+
+    def __enter__(self) -> "Stream":
+        _entered.append(gpu.stream)
+        gpu.stream = _queues[self]
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        gpu.stream = _entered.pop()
+
+    def record_event(self, event: "Event | None" = None) -> "Event":
+        event = event or Event()
+        event.record(self)
+        return event
+
+    def wait_event(self, event: "Event") -> None:
+        gpu.hold_until(_stamps.get(event, 0.0), _queues[self])
+
+    def wait_stream(self, other: "Stream") -> None:
+        gpu.hold_until(gpu.busy_until[_queues[other]], _queues[self])
+
+    def query(self) -> bool:
+        gpu.host("query", 1.0)
+        return gpu.busy_until[_queues[self]] <= gpu.now
+
     def synchronize(self) -> None:
         _not_while_capturing()
-        gpu.wait_until(gpu.busy_until["main"])
+        gpu.wait_until(gpu.busy_until[_queues[self]])
+
+
+def _stream_named(name: str) -> Stream:
+    stream = Stream()
+    _queues[stream] = name
+    return stream
+
+
+def _current_stream(device: Any = None) -> Stream:
+    return _stream_named(gpu.stream)
 
 
 class Event:
     def __init__(self, enable_timing: bool = False, **_: Any) -> None:
         self._enable_timing = enable_timing
 
-    def record(self, stream: Any = None) -> None:
-        _stamps[self] = gpu.record_event()
+    def record(self, stream: Stream | None = None) -> None:
+        _stamps[self] = gpu.record_event(_queues[stream or _current_stream()])
+
+    def wait(self, stream: Stream | None = None) -> None:
+        (stream or _current_stream()).wait_event(self)
 
     def query(self) -> bool:
         gpu.host("query", 1.0)
@@ -155,7 +196,10 @@ def install() -> None:
         (torch.accelerator, "synchronize"): _synchronize,
         (torch.cuda, "synchronize"): _synchronize,
         (torch.cuda, "is_available"): lambda: True,
-        (torch.cuda, "current_stream"): lambda device=None: Stream(),
+        (torch.cuda, "current_stream"): _current_stream,
+        (torch.cuda, "default_stream"): lambda device=None: _stream_named("main"),
+        (torch.cuda, "stream"): lambda stream: stream or _current_stream(),
+        (torch.cuda, "Stream"): Stream,
         (torch.cuda, "Event"): Event,
         (torch.cuda, "CUDAGraph"): CUDAGraph,
         (torch.cuda, "graph"): _capture,

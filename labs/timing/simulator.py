@@ -4,6 +4,7 @@ Time here is a number that we add to, in microseconds, so a run goes the same wa
 machine. The costs are round figures of the right size, and are not measurements.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -26,7 +27,8 @@ class Span(TypedDict):
 class SimulatedGPU:
     cache_bytes: int = 0
     now: float = 0.0  # the host's clock
-    busy_until: dict[str, float] = field(default_factory=lambda: {"main": 0.0, "side": 0.0})
+    busy_until: dict[str, float] = field(default_factory=lambda: defaultdict(float, main=0.0))
+    stream: str = "main"  # the current one
     timeline: list[Span] = field(default_factory=list)
     capturing: list[float] | None = None  # the kernels of the graph being captured
     _cached: dict[int, int] = field(default_factory=dict)  # buffer → bytes, least recent first
@@ -36,14 +38,15 @@ class SimulatedGPU:
         self._note("host", what, self.now, self.now + microseconds)
         self.now += microseconds
 
-    def enqueue(self, what: str, microseconds: float, stream: str = "main") -> float:
+    def enqueue(self, what: str, microseconds: float, stream: str | None = None) -> float:
         """Work starts once it has been asked for and the work before it is done."""
+        stream = stream or self.stream
         start = max(self.now, self.busy_until[stream])
         self.busy_until[stream] = start + microseconds
         self._note("gpu", what, start, start + microseconds)
         return self.busy_until[stream]
 
-    def launch(self, what: str, microseconds: float, stream: str = "main") -> None:
+    def launch(self, what: str, microseconds: float, stream: str | None = None) -> None:
         if self.capturing is not None:
             self.host("capture", CAPTURE_US_PER_KERNEL)
             self.capturing.append(microseconds)
@@ -54,6 +57,10 @@ class SimulatedGPU:
     def wait_until(self, moment: float) -> None:
         self.host("wait", max(moment - self.now, 0) + SYNC_US)
 
+    def hold_until(self, moment: float, stream: str) -> None:
+        """The stream waits, and the host does not."""
+        self.busy_until[stream] = max(self.busy_until[stream], moment)
+
     def synchronize(self) -> None:
         self.wait_until(max(self.busy_until.values()))
 
@@ -62,10 +69,10 @@ class SimulatedGPU:
         self.host("clock")
         return self.now / 1e6
 
-    def record_event(self) -> float:
+    def record_event(self, stream: str) -> float:
         """The device stamps an event with the time at which its queue reaches it."""
         self.host("record", RECORD_US)
-        return self.enqueue("event", 0.0)
+        return self.enqueue("event", 0.0, stream)
 
     def replay(self, kernels: list[float], first_time: bool) -> None:
         if first_time:

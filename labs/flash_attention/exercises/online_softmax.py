@@ -40,11 +40,14 @@ def cases(rng: Generator) -> list[Case]:
         v = rng.standard_normal((len(means), 3)).astype(np.float32)
         return Case(label, {"scores": scores, "v": v, "block": block})
 
+    uneven = case("one score 200 above its block", [0, 0], 4)
+    uneven.inputs["scores"][:, 5] += 200
     return [
         case("two blocks, the second larger", [0, 3], 4),
         case("scores that fall by 200", [200, 0, 199], 4),
         case("scores that rise by 200", [-400, -200, 0, 200], 4),
         case("six blocks", [0, 2, 1, 4, 0, 5], 8),
+        uneven,
     ]
 
 
@@ -56,7 +59,7 @@ def judge(case: Case, steps: Steps) -> None:
     old: State = {}
     for number, state in enumerate(steps["states"], 1):
         if not all(np.isfinite(each).all() for each in state.values()):
-            why = _why_not_finite(number, state)
+            why = _why_not_finite(number, state, scores[:, (number - 1) * block : number * block])
             raise Mistake(f"After block {number}, the state is not finite. {why}")
         start = (number - 1) * block
         stop = number * block
@@ -81,9 +84,11 @@ def judge(case: Case, steps: Steps) -> None:
         old = state
 
 
-def _why_not_finite(number: int, state: State) -> str:
+def _why_not_finite(number: int, state: State, scores: np.ndarray) -> str:
     if not np.isfinite(state["peak"]).all():
         return "The peak is still −∞. Return the new peak, not the old one."
+    if (scores.max(1) > state["peak"] + 88).any():
+        return "A score is far above the peak, so its term overflowed. The peak is the largest."
     if number == 1:
         return "The old state shrinks by `exp(peak - new_peak)`, and never grows: check the order."
     return "If the peak can fall, the old terms grow without limit. Keep the largest so far."

@@ -44,6 +44,7 @@ def cases(rng: Generator) -> list[Case]:
         "This one is on the edge. Drop exactly `ends_to_drop` from each end. With one dropped, the "
         "ends of a sorted list are at [1] and [-2]."
     )
+    tie = "The interval ends at exactly 1, so it includes 1. A winner needs it to leave 1 out."
     return [
         case("B far ahead", "B is faster", clear, (8, 1.4, 1.6)),
         case("A far ahead", "A is faster", clear, (8, 0.6, 0.7)),
@@ -58,6 +59,8 @@ def cases(rng: Generator) -> list[Case]:
         case("eight wins in nine for A", "A is faster", edge, (1, 1.03, 1.1), (8, 0.9, 0.97)),
         case("seven wins in nine for B", TOO_CLOSE, edge, (7, 1.03, 1.1), (2, 0.9, 0.97)),
         case("seven wins in nine for A", TOO_CLOSE, edge, (2, 1.03, 1.1), (7, 0.9, 0.97)),
+        case("five wins for B, and a tie", TOO_CLOSE, tie, (5, 1.03, 1.1), (1, 1, 1)),
+        case("five wins for A, and a tie", TOO_CLOSE, tie, (5, 0.9, 0.97), (1, 1, 1)),
     ]
 
 

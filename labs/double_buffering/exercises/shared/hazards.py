@@ -177,4 +177,4 @@ def _left_in_flight(trace: Trace, copy: Copy) -> str:
     said = f"The kernel ends while {_name(trace, copy)} is still in flight"
     if copy.is_load:
         return f"{said}. Every start needs its wait, so start no load that will not be used."
-    return f"{said}, so y may not be complete. Every store needs its wait, even the last."
+    return f"{said}, so the output may not be complete. Every store needs its wait, even the last."

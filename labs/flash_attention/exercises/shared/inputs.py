@@ -13,6 +13,7 @@ TILE = {"BLOCK_Q": 16, "BLOCK_K": 32}
 # What NaN means in one of the `extremes`, from an answer that was right in those before it.
 LOW = "Every term fell to 0, which leaves 0/0. The peak must be able to go below 0."
 ROWS_APART = "The other rows' terms fell to 0, which leaves 0/0. Each row needs a peak of its own."
+ONE_HIGH = "That key's term overflowed. The peak must be the largest score, and no less."
 RISING = (
     "The second block's terms overflowed. The peak must rise to each larger score, and what was "
     "summed so far must shrink to match."
@@ -67,6 +68,7 @@ def extremes(rng: Generator) -> list[Case]:
         shifted(rng, "scores near 144", ones, ones),
         shifted(rng, "scores near -144", ones, -ones, LOW),
         shifted(rng, "one query's scores 144 higher", np.arange(16) == 3, ones, ROWS_APART),
+        shifted(rng, "one key's scores 144 higher", ones, np.arange(32) == 5, ONE_HIGH),
         shifted(rng, "a second block 144 higher", ones, step, RISING),
         shifted(rng, "a second block 144 lower", ones, step[::-1], FALLING),
         shifted(rng, "scores near -144, and a ragged block", np.ones(20), -np.ones(45), RAGGED),
