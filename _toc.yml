@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: setup
       - file: routes
+      - file: docs/inspect
       - file: docs/instructors
   - caption: Measure
     chapters:

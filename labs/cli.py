@@ -178,6 +178,29 @@ def bench(
 
 
 @app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A .py script, or a whole .cu program.")],
+    args: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The program's own arguments.")
+    ] = None,
+    ranks: Annotated[int | None, typer.Option(help="Start this many, as torchrun would.")] = None,
+    chip: Annotated[str, typer.Option(help="Whose roofline to use.")] = "H100",
+    as_json: Json = False,
+) -> None:
+    """Run GPU code on the CPU, and say what is wrong with it and what it costs.
+
+    Exits with 0 if it is clean, with 1 for a fault, and with 2 if it cannot be run.
+    """
+    from labs.inspector import running
+    from labs.inspector.report.inspection import Inspection
+
+    run = running.run(running.request_for(file, args or (), ranks, chip))
+    report = Inspection(run)
+    print(json.dumps(report.as_json()) if as_json else report)
+    raise typer.Exit(run.exit_code)
+
+
+@app.command()
 def submit(
     folder: Folder = WORK,
     out: Annotated[Path | None, typer.Option(help="By default, your id with .json.")] = None,

@@ -102,6 +102,14 @@ def test_the_readme_shows_a_real_diagnosis(labs, tmp_path):
     assert shown in labs("check", "triton_matmul", "ragged_edges").stdout
 
 
+def test_the_readme_shows_a_real_inspection(labs):
+    shown = re.findall(r"```console\n\$ labs (.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    command, *rows = shown[0].splitlines()
+    verb, file = command.split()
+    printed = " ".join(labs(verb, str(ROOT / file)).stdout.split())
+    assert all(" ".join(row.partition("[")[0].split()) in printed for row in rows)
+
+
 def test_the_workflows_run_every_target_that_ci_does():
     words = " ".join(re.findall(r"(?m)^make (.*)", (ROOT / ".ci/run").read_text())).split()
     targets = [word for word in words if not word.startswith("-")]

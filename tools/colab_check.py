@@ -32,6 +32,9 @@ SENSITIVE_TESTS = (
     "tests/double_buffering/test_checks.py",
     "tests/double_buffering/test_kernels.py",
     "tests/roofline/test_costs.py",
+    "tests/inspector/test_triton_emulator.py",
+    "tests/inspector/test_scripts.py::test_each_operator_is_counted_and_a_chain_could_be_fused",
+    "tests/inspector/test_scripts.py::test_ddps_hang_on_uneven_batches_is_named",
 )
 
 
@@ -172,10 +175,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as background:
         wheel = build_wheel(Path(scratch))
         install(CPU, python)
-        downloading = background.submit(install, TPU, python)
+        meanwhile = [
+            background.submit(install, TPU, python),
+            background.submit(try_tpu_runtime, wheel),
+        ]
         try_cpu_and_gpu_runtimes(wheel)
-        downloading.result()
-        try_tpu_runtime(wheel)
+        for step in meanwhile:
+            step.result()
     print("The wheel replaces nothing but chardet, and start, check and bench work.")
 
 

@@ -70,7 +70,7 @@ def plan_training(
 
 def _dense_model(config: Config) -> tuple[Architecture, list[str]]:
     model: Architecture
-    notes = []
+    notes: list[str] = []
     if any_model.needs_transformers(config):
         inventory = any_model.read(config)
         notes += inventory.notes

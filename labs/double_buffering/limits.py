@@ -12,12 +12,7 @@ PATCH = (8, 128)  # the rows and columns in which VMEM is laid out
 
 
 def require_within(trace: Trace) -> None:
-    for event in trace["events"]:
-        if event["kind"] == "block":
-            place = event.get("source") or event["target"]
-            block = [stop - start for start, stop in place["box"]]
-            name = place["buffer"]
-            _require_whole_patches(name, block, trace["buffers"][name]["shape"])
+    require_whole_patches(trace)
     on_chip = [buffer for buffer in trace["buffers"].values() if buffer["space"] == "vmem"]
     used = sum(_padded_elements(buffer["shape"]) * buffer["item"] for buffer in on_chip)
     if used > VMEM_BYTES:
@@ -27,7 +22,16 @@ def require_within(trace: Trace) -> None:
         )
 
 
-def _require_whole_patches(name: str, block: Sequence[int], array: Sequence[int]) -> None:
+def require_whole_patches(trace: Trace) -> None:
+    for event in trace["events"]:
+        if event["kind"] == "block":
+            place = event.get("source") or event["target"]
+            block = [stop - start for start, stop in place["box"]]
+            name = place["buffer"]
+            _require_a_legal_block(name, block, trace["buffers"][name]["shape"])
+
+
+def _require_a_legal_block(name: str, block: Sequence[int], array: Sequence[int]) -> None:
     if len(block) > 1 and block[-2] in (1, 2, 4):  # the newest compilers can retile these rows
         block = block[-1:]
     sides = zip(block[::-1], array[::-1], PATCH[::-1], strict=False)

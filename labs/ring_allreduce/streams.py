@@ -73,7 +73,7 @@ def imitated() -> Iterator[None]:
     """For the rest of this rank's life. At the end, every stream's work must have been joined."""
     default = Stream()
     _entered.append(default)
-    replacements = {
+    replacements: dict[str, Any] = {
         "Stream": Stream,
         "Event": Event,
         "stream": lambda stream: stream or contextlib.nullcontext(),

@@ -37,7 +37,7 @@ KINDS = {
     "barrier": "barrier",
     "monitored_barrier_": "barrier",
 }
-REDUCTIONS = {int(op): name for name, op in dist.ReduceOp.RedOpType.__members__.items()}
+REDUCTIONS = {op.value: name for name, op in dist.ReduceOp.RedOpType.__members__.items()}
 Pieces = list[list[Tensor]]  # for each rank of the group, in the group's order
 
 _thread = threading.local()

@@ -280,7 +280,7 @@ def install() -> object:
 
     dist.batch_isend_irecv = dist.distributed_c10d.batch_isend_irecv = batch
     c10d.drive_futures(lambda *args: current is not None and current.advance(*args))
-    return c10d.intercept(lambda call: current and current.begin(call))  # the cache keeps it
+    return c10d.intercept(lambda call: current.begin(call) if current else None)  # cached, so kept
 
 
 def is_in_one_piece(tensor: Tensor) -> bool:

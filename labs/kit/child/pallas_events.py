@@ -9,7 +9,7 @@ Fault = Literal["outside", "sizes differ", "no such semaphore", "never returns",
 
 
 class Buffer(TypedDict):
-    space: str  # hbm or vmem
+    space: str  # hbm, vmem or smem
     shape: Sequence[int]
     item: int  # bytes in an element
 
@@ -44,6 +44,7 @@ class Trace(TypedDict):
     y: np.ndarray | None  # None if the kernel was stopped
     events: list[Event]
     buffers: dict[str, Buffer]
+    flops: int  # of its products
 
 
 def places(event: Event) -> list[Place]:

@@ -8,7 +8,8 @@ import importlib
 import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -16,6 +17,7 @@ from unittest import mock
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax._src import core, source_info_util
 from jax.experimental.pallas import tpu as pltpu
 
@@ -46,7 +48,9 @@ LOGGED_CALLBACKS = {
 class _Log:
     """It stops the kernel at the first event that the interpreter could not survive."""
 
-    def __init__(self, hbm_names: Sequence[str]) -> None:
+    def __init__(self, hbm_names: Sequence[str], most_events: int) -> None:
+        self.flops = 0
+        self._most_events = most_events
         self.events: list[Event] = []
         self.buffers: dict[str, Buffer] = {}
         self.unclaimed = {"hbm": list(hbm_names), "vmem": [], "semaphore": []}
@@ -71,8 +75,8 @@ class _Log:
                 self._semaphores[int(number)] = f"{name}{list(index) if index else ''}"
             return
         space = interpreter.TPU_MEMORY_SPACE_NAMES[int(given["memory_space"])]
-        space = "hbm" if space in ("hbm", "any") else "vmem"
-        name = self._claim(space)
+        space = {"hbm": "hbm", "any": "hbm", "smem": "smem"}.get(space, "vmem")
+        name = self._claim("hbm" if space == "hbm" else "vmem")
         self._names[int(ids)] = name
         values = given["val"]
         self.buffers[name] = {"space": space, "shape": values.shape, "item": values.dtype.itemsize}
@@ -107,6 +111,8 @@ class _Log:
             return Event(kind="wait", semaphore=semaphore, bytes=int(given["size"]))
         place = self._place(given["buffer_id"], given["transforms"])
         is_read = function == "get"
+        if self.buffers[place["buffer"]]["space"] == "smem":  # scalars, which may come filled in
+            return None
         if self.buffers[place["buffer"]]["space"] == "vmem":
             return (
                 Event(kind="read", source=place) if is_read else Event(kind="write", target=place)
@@ -136,7 +142,7 @@ class _Log:
             self._unawaited[semaphore] = self._unawaited.get(semaphore, 0) + change
             if self._unawaited[semaphore] < 0:
                 return "never returns"
-        return "too long" if len(self.events) >= MAX_EVENTS else None
+        return "too long" if len(self.events) >= self._most_events else None
 
     def note(self, function: str, given: dict[str, Any], line: int | None) -> None:
         if not self.stopped and (event := self._event(function, given)):
@@ -258,9 +264,37 @@ def preload() -> None:
         importlib.import_module("jax.experimental.pallas.mosaic_gpu")
 
 
-def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) -> Trace:
-    """Call `function(*arrays)`, whose result is called y. Events have their lines in `file`."""
-    log = _Log([*arrays, "y"])
+@contextmanager
+def _counting_products(log: _Log) -> Iterator[None]:
+    """Each time that one runs, since a loop or a `pl.when` may repeat it or skip it."""
+    bind = lax.dot_general_p.bind
+
+    def add(flops: int) -> None:
+        log.flops += flops
+
+    def counted(left: Any, right: Any, **parameters: Any) -> Any:
+        product = bind(left, right, **parameters)
+        (summed, _), _ = parameters["dimension_numbers"]
+        flops = 2 * product.size * math.prod(left.shape[axis] for axis in summed)
+        _callback.io_callback(partial(add, flops), None, ordered=True)
+        return product
+
+    with mock.patch.object(lax.dot_general_p, "bind", counted):
+        yield
+
+
+def watch(
+    function: Callable[..., Any],
+    arrays: Sequence[Any],
+    names: Sequence[str],
+    file: str,
+    most_events: int = MAX_EVENTS,
+) -> tuple[Any, Trace]:
+    """The result of a function that is one `pallas_call`, and its trace, which has no `y`.
+
+    `names` are for the arrays in HBM, inputs first. Events have their lines in `file`.
+    """
+    log = _Log(names, most_events)
     replacements: dict[str, Any] = {
         "callback": _patched_copy(_callback, io_callback=_listening(log, file)),
         "state_discharge": _patched_copy(_discharge, transform_array=_checked_semaphore),
@@ -273,14 +307,22 @@ def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) 
             pltpu.force_tpu_interpret_mode(pltpu.InterpretParams(dma_execution_mode="on_wait"))
         )
         # A new function each time, because a cached program would report to an earlier log.
-        traced = jax.jit(lambda *given: function(*given)).trace(*arrays.values())
+        traced = jax.jit(lambda *given: function(*given)).trace(*arrays)
         kernel = _the_kernel(traced.jaxpr.jaxpr)
         _refuse_access_to_hbm(kernel, file)
         _name_arguments(log, kernel)
-        program = _compile_quickly(traced.lower())
-        result = jax.block_until_ready(program(*arrays.values()))
+        with _counting_products(log):
+            lowered = traced.lower()
+        result = jax.block_until_ready(_compile_quickly(lowered)(*arrays))
         jax.effects_barrier()
+    return result, Trace(y=None, events=log.events, buffers=log.buffers, flops=log.flops)
+
+
+def run(function: Callable[..., Any], arrays: dict[str, np.ndarray], file: str) -> Trace:
+    """For an exercise: call `function(*arrays)`, whose result is called y."""
+    result, trace = watch(function, list(arrays.values()), [*arrays, "y"], file)
     if not isinstance(result, jax.Array):
         raise Stop(f"Your function must return one array, and it returned {result!r:.60}.")
-    y = None if log.stopped else np.asarray(result)
-    return Trace(y=y, events=log.events, buffers=log.buffers)
+    if not any("fault" in event for event in trace["events"]):
+        trace["y"] = np.asarray(result)
+    return trace

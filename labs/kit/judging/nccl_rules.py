@@ -52,7 +52,7 @@ def _refusal(call: Event) -> str | None:
 
 def _meetings(calls: dict[Step, Event]) -> dict[tuple[Hashable, int], list[Step]]:
     """The calls that NCCL would match with each other, by their route and their turn on it."""
-    meetings = defaultdict(list)
+    meetings: dict[tuple[Hashable, int], list[Step]] = defaultdict(list)
     turns: Counter[Hashable] = Counter()
     for step, call in calls.items():
         match call["kind"]:

@@ -21,8 +21,10 @@ from labs.memory.any_model import text_part
 from labs.memory.architecture import Config, size
 
 HEADS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
-SIZES = ("num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads")
-SIZES += ("head_dim", "intermediate_size", "vocab_size", "sliding_window")
+SIZES = (
+    *("num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads"),
+    *("head_dim", "intermediate_size", "vocab_size", "sliding_window"),
+)
 MOST_LAYERS = 2000  # each is built in turn, so a mistyped million would seem to hang
 # None of these changes a shape, and most can name code to fetch.
 LEFT_OUT = {"auto_map", "quantization_config", "compression_config", "dtype", "torch_dtype"}
@@ -117,7 +119,7 @@ def _shapes_only(config: Config) -> dict[str, Any]:
 
 def _loader(settings: Any, config: Config) -> Any:
     """The class that loads this checkpoint to write text. Anything else is refused."""
-    mappings = {
+    mappings: dict[Any, Any] = {
         AutoModelForCausalLM: transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
         AutoModelForImageTextToText: transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     }

@@ -37,7 +37,7 @@ class Buffer:
         self.bytes = np.empty(0, np.uint8)
         if storage.nbytes():
             array = (ctypes.c_uint8 * storage.nbytes()).from_address(self.address)
-            self.bytes = np.frombuffer(array, np.uint8)
+            self.bytes = np.ctypeslib.as_array(array)
 
     @property
     def start(self) -> int:

@@ -235,10 +235,12 @@ class Grid:
             case "tt.descriptor_load", [descriptor, *corner]:
                 dtype = operation.type.dtype
                 other = _filler(math.nan if descriptor.pads_with_nan else 0, dtype)
-                block = transfers.load(operation, *descriptor.block(corner, dtype), other)
+                pointers, mask = descriptor.block(corner, dtype)
+                block = transfers.load(operation, pointers, mask, other)
                 return [block.reshape(operation.type.shape)]
             case "tt.descriptor_store", [descriptor, *corner, values]:
-                transfers.store(operation, *descriptor.block(corner, values.dtype), values)
+                pointers, mask = descriptor.block(corner, values.dtype)
+                transfers.store(operation, pointers, mask, values)
             case "tt.descriptor_reduce", [descriptor, *corner, values]:
                 is_unsigned = operation.mode in ("min", "max") and "xui" in operation.text
                 how = "u" * is_unsigned + operation.mode

@@ -11,6 +11,7 @@ import operator
 import re
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -76,6 +77,7 @@ _sessions: list[_Session] = []
 def emulating(observer: Observer) -> Iterator[None]:
     """Inside this block, every Triton launch is compiled for an H100 and run on the CPU."""
     ignore_interpreter_switch()
+    warnings.filterwarnings("ignore", module="triton.knobs")  # about code that is never generated
     with (
         patch.object(type(triton.runtime.driver), "active", H100Driver()),
         patch.object(triton.compiler, "compile", Kernel),
