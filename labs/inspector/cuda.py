@@ -20,11 +20,13 @@ KINDS = {  # the runtime's kinds of fault that go by another name in a report
     **dict.fromkeys(("freed", "copy_freed"), "use_after_free"),
     **dict.fromkeys(("empty_launch", "large_block", "large_grid"), "bad_launch"),
     **dict.fromkeys(("large_shared", "launch_bounds"), "bad_launch"),
+    "returned": "divergent_barrier",
     "unsynchronised": "race",
     "unwritten": "uninitialised",
 }
 NOTES = {
     "elapsed": "The program times itself. Those times are the emulator's, and not a GPU's.",
+    "copied_unset": "A copy to the host has memory that nothing set. Did the grid cover it?",
     "clock": "`clock64` counts the emulator's steps, and not a GPU's cycles.",
     "streams": "Streams run in the order of the program's calls, so a race between them is missed.",
     "absent_lane": "A shuffle read from a lane outside its mask. That value is undefined on a GPU.",

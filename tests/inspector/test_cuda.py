@@ -31,7 +31,7 @@ def test_sectors_conflicts_and_divergence_are_counted_by_line(run):
     done = run(
         "__shared__ float s[64]; s[2 * t] = x[8 * t];\n"
         "if (t % 2) x[512 + t] = 1;\n"
-        "if (n > 0) atomicAdd(x + 1000, 1);"
+        "if (n > 0) atomicAdd(x + 1000, max(t, 7));"
     )
     (launch,) = done.findings.launches
     assert done.findings.output == "a b\n" and launch.line == HOST + 2
@@ -40,6 +40,13 @@ def test_sectors_conflicts_and_divergence_are_counted_by_line(run):
         {"sectors": 4, "least_sectors": 2, "divergent_branches": 1},
         {"sectors": 1, "least_sectors": 1, "atomics": 32},
     ]
+
+
+def test_a_fault_in_a_header_is_placed_there(inspected, tmp_path):
+    (tmp_path / "k.cuh").write_text("\n__global__ void f(int* x) { x[9] = 0; }")
+    text = '#include "k.cuh"\nint main() { int* x; cudaMalloc(&x, 4);\nf<<<1, 1>>>(x); }'
+    (fault,) = inspected(text, "main.cu").findings.faults
+    assert "That is in k.cuh, line 2." in fault.message
 
 
 def test_a_struct_that_goes_straight_into_a_call_and_back_is_counted(run):
@@ -52,6 +59,8 @@ def test_a_struct_that_goes_straight_into_a_call_and_back_is_counted(run):
     [
         ("kernel", "x[1000 + t] = 1;", "out_of_bounds", KERNEL, "element 1,024 of `x`"),
         ("kernel", "x[0] += 1;", "race", KERNEL, "no barrier"),
+        ("kernel", "if (!t) *x = 0; atomicAdd(x, 1);", "race", KERNEL, "no barrier"),
+        ("kernel", "if (t < 8) __syncthreads();", "divergent_barrier", KERNEL, "has returned"),
         ("kernel", "x[t] = y;", "compile_error", KERNEL, "`y` was not declared"),
         ("kernel", "if (t) __syncwarp(); else __syncthreads();", "deadlock", KERNEL, "elsewhere"),
         ("kernel", "if (t < 9) x[t] = __shfl_down_sync(511, x[t], 4);", "absent_lane", KERNEL, ""),

@@ -117,15 +117,18 @@ def test_ddps_hang_on_uneven_batches_is_named(inspected):
     assert run.findings.ranks[0].waits_for == [1]
 
 
-def test_what_gloo_allows_and_nccl_does_not_is_a_fault(inspected):
-    text = """
+@pytest.mark.parametrize(
+    ("gpu", "words"), [("other", "batch_isend_irecv"), ("0", "both on cuda:0")]
+)
+def test_what_gloo_allows_and_nccl_does_not_is_a_fault(inspected, gpu, words):
+    text = f"""
         import torch, torch.distributed as dist
         dist.init_process_group("nccl")
         other = 1 - dist.get_rank()
-        x, y = torch.ones(2, 4, device="cuda")
+        x, y = torch.ones(2, 4).to({gpu})
         sending = dist.isend(x, other)
         dist.recv(y, other)
         sending.wait()
     """
     (fault,) = inspected(text, ranks=2).findings.faults
-    assert fault.kind == "deadlock" and "batch_isend_irecv" in fault.message
+    assert fault.line == 5 and words in fault.message

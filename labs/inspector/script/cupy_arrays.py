@@ -34,6 +34,9 @@ def module(program: Program) -> ModuleType:
     vars(cuda).update(_streams(program))
     for name in ("rand", "randn", "random", "uniform", "normal", "standard_normal"):
         vars(random)[name] = _on_the_device(_with_a_dtype(getattr(np.random, name)))
+    vars(random)["default_rng"] = lambda *seed: _namespace(
+        program, "Generator", np.random.default_rng(*seed)
+    )
     vars(cupy).update(
         RawKernel=raw_kernel,
         RawModule=raw_module,
@@ -49,7 +52,7 @@ def module(program: Program) -> ModuleType:
     return cupy
 
 
-def _namespace(program: Program, name: str, numpys: ModuleType | None) -> ModuleType:
+def _namespace(program: Program, name: str, numpys: object) -> ModuleType:
     """What it lacks is NumPy's, or else is refused."""
 
     def find(attribute: str) -> Any:

@@ -79,7 +79,7 @@ def _fault_of(error: BaseException, path: str) -> Fault | None:
         return Fault("compile_error", error.lineno, f"{type(error).__name__}: {error.msg}")
     if isinstance(error, Stop):
         return Fault(error.facts.get("fault", "exception"), error.line or line, str(error))
-    detail = str(error).strip()
+    detail = str(error).strip() or ("this `assert` is false." * isinstance(error, AssertionError))
     return Fault("exception", line, type(error).__name__ + (f": {detail}" if detail else ""))
 
 

@@ -40,6 +40,9 @@ def watching(request: Request, findings: Findings) -> Iterator[None]:
                 watch = partial(_watch, stack, watcher, program)
                 stack.enter_context(after_importing(framework, watch))
             stack.enter_context(standing_in("cupy", lambda: _cupy(program)))
+            stack.enter_context(
+                standing_in("cupyx", lambda: program.refuse("`cupyx` is not covered."))
+            )
             yield
     finally:
         if program.refusal:

@@ -93,6 +93,7 @@ def _require_no_hazard(program: Program, name: str, trace: Trace) -> None:
         kind = "compile_error"
         limits.require_whole_patches(trace)
     except Mistake as mistake:
+        kind = "uninitialised" if "before anything has been put" in str(mistake) else kind
         raise Stop(str(mistake), mistake.line, fault=kind) from None
 
 

@@ -1,6 +1,7 @@
 """Count and check the Triton launches of anyone's script."""
 
 import math
+import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +17,10 @@ from labs.inspector.script.program import Program
 from labs.inspector.script.pytorch import placement
 from labs.kit.child.triton import runtime
 from labs.kit.child.triton.errors import KernelError, Place, Places, Unsupported
-from labs.kit.child.triton.ir import Operation
+from labs.kit.child.triton.ir import Operation, Type
 from labs.kit.child.triton.memory import Access
 from labs.kit.child.triton.races import Race
+from labs.kit.quantities import BYTES, show
 
 # All in the emulator's modelled seconds, so that a busy machine gives the same answer.
 LONGEST_LAUNCH = 60.0
@@ -64,6 +66,7 @@ class _Counter:
 
     def started(self, launch: runtime.Launch) -> None:
         _require_tensors_on_the_gpu(launch)
+        self._require_shared_memory(launch)
         self._launch = launch
         self._line = self._program.line()
         self._lines: dict[int, LineCost] = {}
@@ -163,6 +166,22 @@ class _Counter:
         frames = traceback.extract_tb(error.__traceback__)
         return self.line_of([Place(frame.filename, frame.lineno or 0) for frame in frames[::-1]])
 
+    def _require_shared_memory(self, launch: runtime.Launch) -> None:
+        """A product's operands pass through it. How many copies are kept is decided later."""
+        limit = runtime.H100_PROPERTIES["max_shared_mem"]
+        stages = launch.arguments["num_stages"]
+        for product in (each for each in launch.kernel.module.operations if each.name == "tt.dot"):
+            operands = map(Type.of, re.findall(r"tensor<\w+>", product.text)[:2])
+            size = sum(math.prod(each.shape) * each.element.itemsize for each in operands)
+            needs = f"{show(size, BYTES)} of shared memory, and an H100 has {show(limit, BYTES)}"
+            if size > limit:
+                error = KernelError("bad_launch", f"These two blocks need {needs}.", product.places)
+                raise error from triton.OutOfResources(size, limit, "shared memory")
+            if stages * size > limit:
+                self._program.note(
+                    f"`{launch.kernel.name}` may not fit: each of {stages} stages needs {needs}."
+                )
+
     def _cost_at(self, places: Places) -> LineCost:
         line = self.line_of(places) or 0  # for a kernel in another file
         return self._lines.setdefault(line, LineCost(line))
@@ -188,7 +207,8 @@ class _Counter:
         self._program.note(
             f"`{self._counted.kernel}` is autotuned, and nothing was timed. It is counted once, "
             f"with its first config that can run: {self._config()}. {self._trials} of its "
-            f"{configs} configs were checked for faults."
+            f"{configs} configs were checked for faults. As on a GPU, each of those ran on the "
+            "real arguments, so a kernel that adds to its output needs `reset_to_zero`."
         )
         self._trials = 0
         self._trials_skipped = 0

@@ -14,6 +14,7 @@ class Event(TypedDict):
     group_name: NotRequired[str]  # two groups may have the same ranks
     bytes: NotRequired[int]  # of a collective, the whole array's, whether it goes in or comes out
     library: NotRequired[str | None]  # such as DDP, if the program did not make the call itself
+    gpu: NotRequired[int | None]  # the one that its tensors would be on
     # For a send or a receive:
     peer: NotRequired[int | None]  # None is a receive from any rank
     tag: NotRequired[int]

@@ -37,7 +37,7 @@ def objection(journals: list[list[Event]]) -> Objection | None:
         if reason := _refusal(call):
             return Objection("exception", call["line"], reason)
     meetings = _meetings(calls)
-    return _crossed_tags(calls, meetings) or _hang(calls, meetings)
+    return _shared_gpu(calls) or _crossed_tags(calls, meetings) or _hang(calls, meetings)
 
 
 def _refusal(call: Event) -> str | None:
@@ -47,6 +47,21 @@ def _refusal(call: Event) -> str | None:
         return f"NCCL has no ReduceOp.{call['reduction']}."
     if not call.get("contiguous", True) and not call.get("library"):
         return f"NCCL refuses this {call['kind']}, whose tensor is not contiguous."
+    return None
+
+
+def _shared_gpu(calls: dict[Step, Event]) -> Objection | None:
+    users: dict[tuple[str, int | None], int] = {}
+    for step, call in calls.items():
+        gpu = call.get("gpu")
+        first = users.setdefault((call["group_name"], gpu), step.rank)
+        if gpu is not None and first != step.rank:
+            return Objection(
+                "exception",
+                call["line"],
+                f"Ranks {first} and {step.rank} are both on cuda:{gpu}, which NCCL refuses. Call "
+                "`torch.cuda.set_device` with `LOCAL_RANK` first.",
+            )
     return None
 
 

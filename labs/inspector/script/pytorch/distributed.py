@@ -25,10 +25,12 @@ LIBRARIES = {  # by the start of a module's name
 
 
 class Journal(messages.Journal):
-    """It also notes which of PyTorch's libraries made each call."""
+    """It also notes which of PyTorch's libraries made each call, and on which GPU."""
 
     def details(self, call: Call) -> dict[str, Any]:
-        return super().details(call) | {"library": _library()}
+        devices = map(placement.device_of, call.inputs + call.outputs)
+        gpu = next((each.index for each in devices if each and placement.is_gpu(each)), None)
+        return super().details(call) | {"library": _library(), "gpu": gpu}
 
 
 def _library() -> str | None:

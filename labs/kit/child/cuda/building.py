@@ -71,6 +71,14 @@ class Program:
         pairs = zip(distinct, frames, strict=True)
         return {address: first_line(self.source, text) for address, text in pairs}
 
+    def place_in_a_header(self, address: int) -> str | None:
+        """As in "add.cuh, line 6", if the call is in one that lies with the user's file."""
+        listing = _run("addr2line", "-i", "-e", self.executable, hex(max(address - 1, 0))).stdout
+        for file, line in re.findall(r"(?m)^(.*):(\d+)", listing):
+            if Path(file).is_relative_to(self.source.parent) and INCLUDE not in Path(file).parents:
+                return None if Path(file) == self.source else f"{Path(file).name}, line {line}"
+        return None
+
     def line(self, calls: Sequence[int]) -> int | None:
         """The innermost of a chain of calls that is in the user's file."""
         lines = self.lines(calls)

@@ -54,8 +54,11 @@ def described(fault: Record, program: Program, arrays: list[Array]) -> Stop:
     line = program.line([by["address"]] * is_at_an_access + fault["calls"])
     array = arrays[fault["array"]] if fault["array"] >= 0 else _allocated(fault, program)
     sentence = _of_the_host(fault, array) or _of_a_warp(fault) or _of_memory(fault, array, program)
+    sentence = sentence or _of_a_thread(fault)
+    if is_at_an_access and (place := program.place_in_a_header(by["address"])):
+        sentence += f" That is in {place}."
     return Stop(
-        sentence or _of_a_thread(fault),
+        sentence,
         line,
         fault=fault["kind"],
         array=array.name,
@@ -68,8 +71,10 @@ def described(fault: Record, program: Program, arrays: list[Array]) -> Stop:
 def _allocated(fault: Record, program: Program) -> Array:
     """It goes by the pointer that its allocation filled in."""
     line = program.line(fault["origin"])
-    named = re.search(r"&\s*([\w.\[\]]+)", _code_at(program, line))
-    return Array(named[1] if named else f"the array from line {line}" if line else "a host array")
+    names = re.findall(r"alloc\w*\s*\([^&;,]*&\s*([\w.\[\]]+)", _code_at(program, line), re.I)
+    return Array(
+        "` or `".join(names) or (f"the array from line {line}" if line else "a host array")
+    )
 
 
 def _code_at(program: Program, line: int | None) -> str:
@@ -96,7 +101,7 @@ def _sides(size: list[int]) -> str:
 
 def _of_memory(fault: Record, array: Array, program: Program) -> str | None:
     who = _who(fault)
-    does = "writes" if fault["by"]["store"] else "reads"
+    does = "writes" if fault["by"]["store"] and fault["kind"] != "unwritten" else "reads"
     width = fault["bytes"] if fault["kind"] == "bounds" or array.shape is None else 0
     access = f"{who} {does} {array.location(fault['offset'], width)}"
     match fault["kind"]:
@@ -104,6 +109,8 @@ def _of_memory(fault: Record, array: Array, program: Program) -> str | None:
             other = fault["other"]
             same_block = fault["by"]["block"] == other["block"]
             why = "no barrier lies between them" if same_block else "blocks run in any order"
+            if same_block and "volatile" in program.source.read_text(errors="replace"):
+                why += ". `volatile` is none: since Volta, even a warp's lanes need `__syncwarp()`"
             # A line's number would be one out in a notebook's cell, so the line is quoted instead.
             there = _code_at(program, program.line([other["address"]]))
             where = f"at `{there}`" if there else "elsewhere"

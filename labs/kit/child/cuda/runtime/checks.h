@@ -123,7 +123,11 @@ static inline void write_cell(Array& array, Cell& cell, long offset, int bytes, 
   if (unordered(array, cell.read)) note_race(array, offset, bytes, now, cell.read);
   if (array.space != SHARED && cell.write.phase < launch.first_phase)
     launch.least_bytes += 1 << array.cell_shift;
-  if (!meets_write) cell.write = now;
+  if (meets_write) return;
+  // Other threads' atomics will not race this one, but they may race the plain store before it.
+  bool hides_a_store = now.kind == ATOMIC && cell.write.kind == STORE;
+  if (hides_a_store && cell.write.phase >= launch.first_phase) cell.read = cell.write;
+  cell.write = now;
 }
 
 // A later piece of a struct may be padding, which nobody has to have written.

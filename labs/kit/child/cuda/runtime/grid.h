@@ -84,11 +84,12 @@ static const Thread* require_together(int count) {
   if (waits == threads + count) return nullptr;
   for (const Thread* other = threads; other < threads + count; other++) {
     if (other->state == AT_BARRIER && other->waits_at == waits->waits_at) continue;
-    // The hardware does not wait for a thread that has returned, and many programs rely on that.
-    if (other->state == RETURNED && !is_exercise) continue;
-    fail({other->state == RETURNED ? "returned" : "other_barrier",
-          {waits->wait_address, now.phase, 0, uint16_t(waits - threads)},
-          {other->wait_address, now.phase, 0, uint16_t(other - threads)}});
+    if (other->state == RETURNED && launch.has_fault) continue;
+    Fault fault = {other->state == RETURNED ? "returned" : "other_barrier",
+                   {waits->wait_address, now.phase, 0, uint16_t(waits - threads)},
+                   {other->wait_address, now.phase, 0, uint16_t(other - threads)}};
+    if (other->state == RETURNED) complain(fault);
+    else fail(fault);
   }
   return waits;
 }

@@ -163,6 +163,9 @@ bool emulator_copy(char* to, const char* from, size_t bytes, int direction, bool
     if (source && source->written) memmove(written, source->written + (from - source->start), bytes);
     else memset(written, true, bytes);
   }
+  bool leaves_the_device = source && source->written && !(target && target->written);
+  if (leaves_the_device && memchr(source->written + (from - source->start), false, bytes))
+    NOTE_ONCE("copied_unset");
   // A copy into ordinary memory waits, even if it is asked not to.
   if (waits || !target) emulator_synchronise();
   else if (target->space == PINNED && source && source->space != PINNED) {

@@ -14,6 +14,7 @@ double emulator_milliseconds();
 }
 
 #define CUDART_VERSION 13000
+#define CUDART_CB
 enum cudaError { cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation,
                  cudaErrorInvalidConfiguration = 9, cudaErrorInvalidDevice = 101, cudaErrorNotReady = 600 };
 typedef cudaError cudaError_t;
@@ -23,7 +24,9 @@ enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize,
                          cudaFuncAttributePreferredSharedMemoryCarveout };
 enum { cudaStreamDefault, cudaStreamNonBlocking, cudaEventDefault = 0, cudaEventBlockingSync,
        cudaEventDisableTiming, cudaHostAllocDefault = 0, cudaHostAllocPortable, cudaHostAllocMapped,
-       cudaMemAttachGlobal = 1, cudaCpuDeviceId = -1 };
+       cudaHostAllocWriteCombined = 4, cudaDeviceMapHost = 8, cudaMemAttachGlobal = 1,
+       cudaCpuDeviceId = -1, cudaSharedmemCarveoutMaxL1 = 0, cudaSharedmemCarveoutMaxShared = 100 };
+enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1 };
 typedef struct CUstream_st {}* cudaStream_t;
 typedef struct CUevent_st { double milliseconds; }* cudaEvent_t;
 
@@ -136,6 +139,9 @@ inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { r
 inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return emulator::synchronise(); }
 inline cudaError_t cudaStreamQuery(cudaStream_t) { return emulator::synchronise(); }
+inline cudaError_t cudaLaunchHostFunc(cudaStream_t, void (*function)(void*), void* data) {
+  return emulator_synchronise(), function(data), cudaSuccess;
+}
 inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned = 0) { return cudaSuccess; }
 inline cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned = 0) { return *event = new CUevent_st(), cudaSuccess; }
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return cudaEventCreate(event); }
@@ -170,6 +176,11 @@ inline cudaError_t cudaSetDevice(int device) { return emulator::outcome(device =
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) { return *properties = {}, cudaSuccess; }
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) { return *value = attribute, cudaSuccess; }
 inline cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return *free = *total = 80ul << 30, cudaSuccess; }
+inline cudaError_t cudaDriverGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
+inline cudaError_t cudaRuntimeGetVersion(int* version) { return cudaDriverGetVersion(version); }
+inline cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
+inline cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
+template <class Kernel> cudaError_t cudaFuncSetCacheConfig(Kernel, cudaFuncCache) { return cudaSuccess; }
 inline cudaError_t cudaProfilerStart() { return cudaSuccess; }
 inline cudaError_t cudaProfilerStop() { return cudaSuccess; }
 template <class Kernel> cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute attribute, int value) {

@@ -40,7 +40,7 @@ template <class A, class B> EMULATED auto min(A a, B b) {
 template <class A, class B> EMULATED auto max(A a, B b) {
   decltype(a + b) x = a, y = b;
   if constexpr (decltype(x)(0.5) != 0) return decltype(x)(fmax(x, y));
-  else return x < y ? y : x;
+  else return x > y ? x : y;
 }
 
 // These are macros because the C library keeps some of the names for itself.
