@@ -30,10 +30,10 @@ every_exercise = pytest.mark.parametrize(
 
 
 @every_exercise
-def test_the_solution_passes_on_any_seed(lab, exercise):
-    for seed in (1, 2):  # test_cli.py checks it on the seed that learners get
-        result = checking.check_code(lab, exercise, lab.solution(exercise), seed)
-        assert result.status == "passed", result.message
+def test_the_solution_passes_on_another_seed(lab, exercise):
+    # test_cli.py checks it on the seed that learners get, and test_grade.py on a grader's.
+    result = checking.check_code(lab, exercise, lab.solution(exercise), seed=1)
+    assert result.status == "passed", result.message
     assert result.counts
 
 

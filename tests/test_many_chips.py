@@ -33,7 +33,8 @@ def example(*words):
         ("pipeline --microbatches 8", "22 ms at 72.73%"),
         ("pipeline --microbatches 1", "8 ms at 25.00%"),
         ("pipeline --microbatches 8 --schedule zero-bubble", "Zero-bubble takes 18 ms"),
-        ("capstone", "55 of 86 plans fit"),
+        ("capstone", "63 of 86 plans fit"),
+        ("capstone --no-sequence-parallel", "55 of 86 plans fit"),
     ],
 )
 def test_a_worked_example_needs_no_torch(command, shown):

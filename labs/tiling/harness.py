@@ -1,5 +1,7 @@
 """Launches the learner's CUDA kernel in the emulator, and reports what each access cost."""
 
+import contextlib
+import importlib
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -8,6 +10,7 @@ from types import ModuleType
 
 import numpy as np
 
+from labs.kit import machine
 from labs.kit.child.cuda.building import runtime_object
 from labs.kit.child.cuda.emulator import Kernel
 from labs.kit.child.cuda.report import Report
@@ -20,6 +23,9 @@ _kernel = cache(Kernel)  # one build serves all the cases
 
 def preload() -> None:
     runtime_object("kernel")
+    if not machine.has_gpu():  # a server that forks must leave a device alone
+        with contextlib.suppress(ImportError):
+            importlib.import_module("cupy")
 
 
 def matmul(
@@ -51,9 +57,9 @@ def _require_nvrtc_to_agree(source: Path) -> None:
     """Where it is installed, NVIDIA's compiler has the last word on what is legal."""
     try:
         nvrtc.to_cubin(source, capability=90)
-    except UsageError as error:
+    except (UsageError, RuntimeError) as error:
         found = re.search(rf"{re.escape(source.name)}\((\d+)\): error[^:]*: (.*)", str(error))
-        if found:  # or else it is CuPy or a header that is missing
+        if found:  # or else it is CuPy, NVRTC or a header that is missing
             raise Stop(f"NVIDIA's compiler refuses this: {found[2]}.", int(found[1])) from None
 
 

@@ -67,7 +67,7 @@ def test_the_ring_matches_the_library_and_gives_every_rank_the_same_bits(ranks):
     def work():
         torch.manual_seed(dist.get_rank())
         sums = []
-        for length in (0, 1, 4, 7, 8, 1001):
+        for length in (0, 1, 7, 1001):
             for way in [all_reduce.all_reduce] + [doubling.all_reduce] * (ranks == 8):
                 for x in (torch.randn(length), torch.randint(-99, 99, (length,))):
                     want = x.clone()

@@ -34,13 +34,13 @@ EMULATED bool isfinite(double x) { return __builtin_isfinite(x); }
 template <class A, class B> EMULATED auto min(A a, B b) {
   decltype(a + b) x = a, y = b;
   if constexpr (decltype(x)(0.5) != 0) return decltype(x)(fmin(x, y));
-  else return x < y ? x : y;
+  else return x ^ (x ^ y) * (y < x);  // with no branch for a warp to part at
 }
 
 template <class A, class B> EMULATED auto max(A a, B b) {
   decltype(a + b) x = a, y = b;
   if constexpr (decltype(x)(0.5) != 0) return decltype(x)(fmax(x, y));
-  else return x > y ? x : y;
+  else return x ^ (x ^ y) * (y > x);
 }
 
 // These are macros because the C library keeps some of the names for itself.
