@@ -10,7 +10,6 @@ from types import ModuleType
 
 import numpy as np
 
-from labs.kit import machine
 from labs.kit.child.cuda.building import runtime_object
 from labs.kit.child.cuda.emulator import Kernel
 from labs.kit.child.cuda.report import Report
@@ -23,8 +22,10 @@ _kernel = cache(Kernel)  # one build serves all the cases
 
 def preload() -> None:
     runtime_object("kernel")
-    if not machine.has_gpu():  # a server that forks must leave a device alone
-        with contextlib.suppress(ImportError):
+    with contextlib.suppress(ImportError):  # a grader's sandbox has no `machine`
+        from labs.kit import machine
+
+        if not machine.has_gpu():  # a server that forks must leave a device alone
             importlib.import_module("cupy")
 
 
