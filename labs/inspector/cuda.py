@@ -106,13 +106,10 @@ def _ending(code: int) -> Fault:
 
 
 def _launch(record: Record, lines: dict[int, int | None]) -> Launch:
-    def line_of(item: Record) -> int | None:
-        return next(filter(None, map(lines.get, item["calls"])), None)
-
     costs: dict[int, LineCost] = {}
     totals: Counter[str] = Counter(threads=math.prod(record["grid"] + record["block"]))
     for site in record["sites"]:
-        line = line_of(site) or 0
+        line = building.innermost_line(site["calls"], lines) or 0
         cost = costs.setdefault(line, LineCost(line))
         if not site["shared"]:
             cost.bytes_loaded += site["bytes_moved"] * (site["kind"] != "store")
@@ -123,7 +120,7 @@ def _launch(record: Record, lines: dict[int, int | None]) -> Launch:
     return Launch(
         kernel=record["kernel"],
         language="cuda",
-        line=line_of(record),
+        line=building.innermost_line(record["calls"], lines),
         bytes_loaded=sum(cost.bytes_loaded for cost in costs.values()),
         bytes_stored=sum(cost.bytes_stored for cost in costs.values()),
         least_bytes=record["least_bytes"],

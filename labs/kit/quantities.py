@@ -1,5 +1,6 @@
 """Read a number as people type it, and write one as people read it."""
 
+import math
 import re
 from dataclasses import dataclass
 from numbers import Real
@@ -170,6 +171,11 @@ def echo(typed: str, value: float, unit: Unit) -> str:
         return show(value, unit, digits=4)  # with three, a miss could look like the answer
     name = f"{sizes[-1][0].upper()}B".replace("K", "k")
     return f"{figures(value / _BYTES[sizes[-1]], 4)} {name} ({show(value, unit)})"
+
+
+def power_of_two_from(least: float) -> int:
+    """The first that is no smaller, as a round factor by which to shrink a problem."""
+    return 2 ** math.ceil(math.log2(least))
 
 
 def figures(value: float, digits: int = 3) -> str:

@@ -69,6 +69,12 @@ def test_tritons_faults_are_found_at_their_lines(inspected):
     assert sorted(found) == [("compile_error", 4), ("out_of_bounds", 4), ("race", 5)]
 
 
+def test_a_triton_fault_outside_the_kernel_has_the_launchs_line(inspected):
+    run = inspected(program("triton_dropout.py", "torch.ones(20_000).cuda()", "torch.ones(20_000)"))
+    (fault,) = run.findings.faults
+    assert (fault.kind, fault.line) == ("exception", 15) and "is on the host" in fault.message
+
+
 def test_a_triton_launch_that_is_too_large_is_given_a_size(inspected):
     run = inspected(program("triton_dropout.py", "(triton.cdiv(len(x), 1024),)", "(10**7,)"))
     assert run.exit_code == 2 and "programs would take" in str(run.refusal)

@@ -17,11 +17,9 @@ def execute(request: Request, findings: Findings) -> bool:
     """Whether it ran to its end. Raises `CannotRun` if that is no fault of its own."""
     path = str(request.file.resolve())  # before the script can change folder
     pid = os.getpid()
-    has_ended = False
     try:
         with watching(request, findings):
             _run_as_main(request, path)
-            has_ended = True
     except CannotRun as refusal:
         refusal.line = refusal.line or _line_of(refusal, path)
         raise
@@ -30,10 +28,10 @@ def execute(request: Request, findings: Findings) -> bool:
             raise
         if reason := _why_it_cannot_run(error):
             raise CannotRun(reason, _line_of(error, path)) from None
-        fault = _fault_of(error, path)
-        findings.faults += [fault] if fault else []
-        has_ended = fault is None
-    return has_ended
+        if fault := _fault_of(error, path):
+            findings.faults.append(fault)
+            return False
+    return True
 
 
 def _run_as_main(request: Request, path: str) -> None:

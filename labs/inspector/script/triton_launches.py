@@ -2,7 +2,6 @@
 
 import math
 import re
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,12 +14,13 @@ import triton.testing
 from labs.inspector.findings import CannotRun, Fault, Launch, LineCost
 from labs.inspector.script.program import Program
 from labs.inspector.script.pytorch import placement
+from labs.kit.child.outcome import Stop
 from labs.kit.child.triton import runtime
-from labs.kit.child.triton.errors import KernelError, Place, Places, Unsupported
+from labs.kit.child.triton.errors import KernelError, Places, Unsupported
 from labs.kit.child.triton.ir import Operation, Type
 from labs.kit.child.triton.memory import Access
 from labs.kit.child.triton.races import Race
-from labs.kit.quantities import BYTES, show
+from labs.kit.quantities import BYTES, power_of_two_from, show
 
 # All in the emulator's modelled seconds, so that a busy machine gives the same answer.
 LONGEST_LAUNCH = 60.0
@@ -34,7 +34,7 @@ COMPILING = 0.2
 def watching(program: Program) -> Iterator[None]:
     """Inside this block, Triton launches run on the CPU, and are added to the findings.
 
-    A launch that would fail on a GPU is a fault. It ends the block, and is not raised again.
+    A launch that would fail on a GPU ends the block with a `Stop`, as CuPy's and Pallas's do.
     """
     counter = _Counter(program)
     with (
@@ -46,11 +46,11 @@ def watching(program: Program) -> Iterator[None]:
         try:
             yield
         except KernelError as error:
-            line = counter.line_of(error.places) or counter.line_raising(error)
-            program.findings.faults.append(Fault(error.kind, line, str(error)))
+            stop = Stop(str(error), counter.line_of(error.places), fault=error.kind)
+            raise stop.with_traceback(error.__traceback__) from None
         except Unsupported as error:
-            line = counter.line_of(error.places) or counter.line_raising(error)
-            raise CannotRun(str(error), line) from None
+            refusal = CannotRun(str(error), counter.line_of(error.places))
+            raise refusal.with_traceback(error.__traceback__) from None
 
 
 class _Counter:
@@ -162,10 +162,6 @@ class _Counter:
     def line_of(self, places: Places) -> int | None:
         return next((line for file, line in places if self._program.owns(file)), None)
 
-    def line_raising(self, error: BaseException) -> int | None:
-        frames = traceback.extract_tb(error.__traceback__)
-        return self.line_of([Place(frame.filename, frame.lineno or 0) for frame in frames[::-1]])
-
     def _require_shared_memory(self, launch: runtime.Launch) -> None:
         """A product's operands pass through it. How many copies are kept is decided later."""
         limit = runtime.H100_PROPERTIES["max_shared_mem"]
@@ -220,7 +216,7 @@ class _Counter:
 
     def _too_large(self, projected: float, programs_done: int) -> str:
         programs = math.prod(self._launch.grid)
-        factor = 2 ** math.ceil(math.log2(projected / COMFORTABLE_LAUNCH))
+        factor = power_of_two_from(projected / COMFORTABLE_LAUNCH)
         tensors = [value for value in self._launch.arguments.values() if hasattr(value, "numel")]
         advice = f"about 1/{factor:,} of the work"
         if programs_done == 0:  # so the projection is only a floor

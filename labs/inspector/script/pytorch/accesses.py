@@ -46,8 +46,7 @@ class Access(NamedTuple):
 
 def launches_a_kernel(func: Any, call: Call) -> bool:
     changes_only_shape = func.is_view or torch.Tag.inplace_view in func.tags
-    is_communication = "c10d" in func.namespace
-    return not (changes_only_shape or is_communication or call.name.startswith(NO_KERNEL))
+    return not (changes_only_shape or call.name.startswith(NO_KERNEL))
 
 
 def of(call: Call, result: Any) -> tuple[list[Access], list[Access]]:

@@ -10,7 +10,7 @@ from labs.inspector.script.program import Program
 from labs.inspector.script.pytorch import flops
 from labs.inspector.script.pytorch.call import Call
 from labs.inspector.script.pytorch.placement import usage
-from labs.kit.quantities import BYTES, MIB, show
+from labs.kit.quantities import BYTES, MIB, power_of_two_from, show
 
 MOST_FLOPS = 2 * 10**12  # about a minute on one core
 MOST_TENSOR_BYTES = 4096 * MIB
@@ -24,8 +24,8 @@ def most_bytes() -> int:
 
 def require_few_flops(program: Program, name: str, count: int, shapes: list[torch.Size]) -> None:
     if count > MOST_FLOPS:
-        factor = _power_of_two(count / MOST_FLOPS)
-        side = _power_of_two((count / MOST_FLOPS) ** (1 / 3))
+        factor = power_of_two_from(count / MOST_FLOPS)
+        side = power_of_two_from((count / MOST_FLOPS) ** (1 / 3))
         sides = f", or every side by {side}" if name in flops.PRODUCTS else ""
         program.refuse(
             f"`{name}` of {' and '.join(str(list(shape)) for shape in shapes)} is {count:.1e} "
@@ -56,10 +56,6 @@ def require_room(program: Program, call: Call, is_pointwise: bool) -> None:
             f"this machine has room for {show(most_bytes(), BYTES)}. Use fewer layers or a "
             "smaller batch."
         )
-
-
-def _power_of_two(least: float) -> int:
-    return 2 ** math.ceil(math.log2(least))
 
 
 def _result_shape(call: Call, is_pointwise: bool) -> list[int] | None:

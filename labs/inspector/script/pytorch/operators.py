@@ -27,7 +27,6 @@ from labs.inspector.script.pytorch.placement import HOST, device_of, is_gpu, lab
 from labs.roofline.traffic import Traffic, _tensors
 
 COPIES = ("_to_copy", "copy_")
-COMMUNICATION = ("c10d", "_c10d_functional")
 HAVE_OTHER_FLOPS = ("linalg_", "_linalg_", "_fft_", "cholesky", "triangular_solve", "_cdist")
 
 
@@ -65,7 +64,7 @@ class Operators(Traffic):
             return NotImplemented
         if internals.is_tracing():
             return func(*args, **kwargs)
-        if func.namespace in COMMUNICATION:
+        if "c10d" in func.namespace:
             return self._communicate(func, args, kwargs)
         if body := internals.body(func):
             return self._watch(body, *args, **kwargs)

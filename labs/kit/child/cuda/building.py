@@ -81,8 +81,12 @@ class Program:
 
     def line(self, calls: Sequence[int]) -> int | None:
         """The innermost of a chain of calls that is in the user's file."""
-        lines = self.lines(calls)
-        return next(filter(None, map(lines.get, calls)), None)
+        return innermost_line(calls, self.lines(calls))
+
+
+def innermost_line(calls: Sequence[int], lines: dict[int, int | None]) -> int | None:
+    """For many chains, whose `Program.lines` have been looked up together."""
+    return next(filter(None, map(lines.get, calls)), None)
 
 
 @dataclass(frozen=True)

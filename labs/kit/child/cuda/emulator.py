@@ -159,7 +159,7 @@ def _accesses(
     return [
         Site(
             array=arrays[site["array"]].name,
-            line=next(filter(None, map(lines.get, site["calls"])), None),
+            line=building.innermost_line(site["calls"], lines),
             shared=bool(site["shared"]),
             store=site["kind"] != "load",
             bytes=site["bytes"],

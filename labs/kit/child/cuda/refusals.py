@@ -3,7 +3,7 @@
 import math
 
 from labs.kit.child.cuda.running import Record
-from labs.kit.quantities import BYTES, show
+from labs.kit.quantities import BYTES, power_of_two_from, show
 
 COMFORTABLE = 10  # a suggested size is this far below the limit, and so takes seconds
 
@@ -16,7 +16,7 @@ def sentence(refusal: Record) -> str:
         case "uncovered":
             return f"The emulator cannot run {refusal['detail']}."
         case "steps":
-            factor = _power_of_two(COMFORTABLE * size / max(limit, 1))
+            factor = _divisor(COMFORTABLE * size / max(limit, 1))
             blocks = math.prod(refusal["grid"])
             fewer = f": {blocks // factor:,} blocks" if blocks >= factor else ""
             return (
@@ -24,7 +24,7 @@ def sentence(refusal: Record) -> str:
                 f"the work would do{fewer}."
             )
         case "long_block":
-            factor = _power_of_two(COMFORTABLE * size / max(limit, 1))
+            factor = _divisor(COMFORTABLE * size / max(limit, 1))
             return (
                 f"One block of {kernel} has taken {size:,} steps, so it is too large to emulate, "
                 f"or a loop never ends. Try 1/{factor:,} of the work, or less."
@@ -39,7 +39,7 @@ def sentence(refusal: Record) -> str:
         case "host_steps":
             return "The host's own code is too slow under inspection, or a loop in it never ends."
         case "memory":
-            factor = _power_of_two(8 * size / limit)
+            factor = _divisor(8 * size / limit)
             return (
                 f"The program would take {show(size, BYTES)} by this line, and the emulator has "
                 f"room for {show(limit, BYTES)}. Make its arrays 1/{factor} as large."
@@ -47,12 +47,12 @@ def sentence(refusal: Record) -> str:
         case "cells":
             return (
                 f"The kernels write too many elements to check for races: the limit is {limit:,}. "
-                f"Make the arrays 1/{_power_of_two(4 * size / limit)} as large."
+                f"Make the arrays 1/{_divisor(4 * size / limit)} as large."
             )
         case "allocations":
             return f"The emulator can follow {limit:,} allocations at once, and no more."
     return "The kernel has more arrays, loads or stores in it than the emulator can follow."
 
 
-def _power_of_two(least: float) -> int:
-    return 2 ** max(math.ceil(math.log2(least)), 1)
+def _divisor(least: float) -> int:
+    return power_of_two_from(max(least, 2))
