@@ -1,5 +1,7 @@
 """Compile each path of `quantized_linear` for a GPU that takes it, and see that it fits."""
 
+import re
+
 import pytest
 import torch
 
@@ -40,6 +42,32 @@ def product_ptx(capability, function, tensors, *settings):
 def test_int4(capability, rows, dtype, instruction):
     tensors = empty(rows, INPUTS, dtype=dtype), WORDS, SCALES, empty(OUTPUTS, dtype=dtype)
     assert instruction in product_ptx(capability, paths.int4_product, tensors, OUTPUTS)
+
+
+@needs_gluon
+@pytest.mark.parametrize(("rows", "outputs"), [(1, 32), (16, 4096), (16, 28672)])
+def test_the_rings_fit_and_their_copies_are_legal(rows, outputs):
+    from labs.kernels.quant import int4_ring
+
+    words = empty(outputs // 16, INPUTS // 128, 16, 16, dtype=torch.int32)
+    scales = empty(*words.shape[:3], dtype=torch.bfloat16)
+    tensors = empty(rows, INPUTS, dtype=torch.bfloat16), words, scales, None
+    (kernel,) = compile_launches(90, paths.int4_product, tensors, outputs)
+    plan = int4_ring.choose_plan(rows, len(words), sms=132)
+    assert int4_ring.ring_bytes(*plan) <= kernel.metadata.shared <= MAX_SHARED_BYTES[90]
+    # A descriptor takes a pair of registers. ptxas has been known to start one at an odd number.
+    descriptors = re.findall(r"LDGSTS.*desc\[UR(\d+)\]", kernel.asm["sass"])
+    assert {int(number) % 2 for number in descriptors} == {0}
+
+
+@needs_gluon
+def test_a_ring_is_given_whole_steps_and_a_whole_program():
+    from labs.kernels.quant import int4_ring
+
+    assert paths.INPUTS_IN_A_RING_STEP == int4_ring.INPUTS_IN_A_STEP
+    for sms in (78, 132):
+        for tiles in range(2, 5000):
+            assert int4_ring.choose_plan(1, tiles, sms).turns * int4_ring.TILES.value <= tiles
 
 
 def test_int4_is_dequantised_on_a_t4():

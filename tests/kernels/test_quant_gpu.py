@@ -34,6 +34,28 @@ def test_every_batch_on_a_ragged_layer(format, dtype, outputs):
         check(torch.randn(rows, 1104, dtype=dtype, device="cuda"), packed, bias)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize(
+    ("outputs", "inputs"),
+    [
+        (17, 512),
+        (264, 5632),
+        (6001, 2560),
+        (12345, 2048),
+        (17000, 1536),
+        (29001, 1024),
+        (50257, 512),
+    ],
+)
+def test_small_batches_in_whole_steps(dtype, outputs, inputs):
+    """On Hopper these take the ring, with from one to seven turns, and from one step up."""
+    packed = packed_weight(outputs, inputs, "int4", "cuda")
+    bias = torch.randn(outputs, dtype=dtype, device="cuda")
+    for rows in (1, 8, 9, 16):
+        check(torch.randn(rows, inputs, dtype=dtype, device="cuda"), packed, bias)
+    check(torch.randn(13, inputs + 24, dtype=dtype, device="cuda")[:, 8:-16], packed)
+
+
 @each_format
 @pytest.mark.parametrize(
     ("rows", "outputs", "inputs"),
@@ -74,10 +96,10 @@ def test_a_long_fp8_sum_keeps_its_small_terms():
 
 
 @each_format
-@pytest.mark.parametrize("rows", [7, 50, 1100])
-def test_a_graph_gives_the_bits_of_a_plain_call_on_new_values(format, rows):
-    packed = packed_weight(17000, 1104, format, "cuda")
-    x = torch.randn(rows, 1104, dtype=torch.bfloat16, device="cuda")
+@pytest.mark.parametrize(("rows", "inputs"), [(7, 1104), (13, 4096), (50, 1104), (1100, 1104)])
+def test_a_graph_gives_the_bits_of_a_plain_call_on_new_values(format, rows, inputs):
+    packed = packed_weight(17000, inputs, format, "cuda")
+    x = torch.randn(rows, inputs, dtype=torch.bfloat16, device="cuda")
     bias = torch.randn(17000, dtype=torch.bfloat16, device="cuda")
     quantized_linear(x, packed, bias)
     graph = torch.cuda.CUDAGraph()
@@ -90,11 +112,12 @@ def test_a_graph_gives_the_bits_of_a_plain_call_on_new_values(format, rows):
 
 
 @each_format
-def test_a_nan_spoils_its_own_row_and_no_other(format):
-    packed = packed_weight(17000, 1104, format, "cuda")
+@pytest.mark.parametrize("inputs", [1024, 1104])
+def test_a_nan_spoils_its_own_row_and_no_other(format, inputs):
+    packed = packed_weight(17000, inputs, format, "cuda")
     bias = torch.randn(17000, dtype=torch.bfloat16, device="cuda")
     for rows in (7, 50, 1100):
-        x = torch.randn(rows, 1104, dtype=torch.bfloat16, device="cuda")
+        x = torch.randn(rows, inputs, dtype=torch.bfloat16, device="cuda")
         x[0, -1] = torch.nan
         out = quantized_linear(x, packed, bias)
         assert out[0].isnan().all()

@@ -19,8 +19,8 @@ from labs.kernels.triton_internals import Variable
 _BATCH_BLOCKS = (32, 256, 2048)  # few, since each is compiled; a larger batch is never split
 _MAX_CAPACITY = 2**30  # keys are numbered in 32 bits
 _MAX_PAGES = 2**31 - 1  # and so are pages
-_MERGED_AT_ONCE = 16  # splits
-_MERGED_COLUMNS = 64
+_MERGED_AT_ONCE = 32  # splits
+_MOST_MERGED_COLUMNS = 128
 
 
 class Plan(NamedTuple):
@@ -30,7 +30,6 @@ class Plan(NamedTuple):
     shortest_split: int = 128  # in keys: a shorter one would be mostly start-up and merging
     warps: int = 4
     stages: int = 3
-    registers: int | None = None  # the most for a thread
 
 
 def attend(
@@ -61,16 +60,11 @@ def choose_plan(gpu: Gpu, q: Tensor, k: Tensor) -> Plan:
         step = 32 if dim <= 128 else 16
         return Plan(min(rows, 16, 2048 // dim), step, 8 * gpu.sms, stages=1)
     side = min(64, 8192 // dim)  # so that a block of queries, keys or values is 16 KiB at most
-    rows = min(max(rows, 16), side)
-    # The splits should make one wave, so ask for no more programs than Hopper's SMs hold at once.
-    if rows > 16:
-        return Plan(rows, side, 2 * gpu.sms)
-    if dim <= 64:
+    rows = min(max(rows, 4), side)
+    # The splits should make one wave, of just enough programs to keep the memory busy.
+    if rows <= 16 and dim <= 64:
         return Plan(rows, side, 4 * gpu.sms, shortest_split=64)
-    if len(q) * k.shape[2] <= 3 * gpu.sms:
-        return Plan(rows, side, 3 * gpu.sms)
-    # There will be several waves anyway. Smaller programs make fewer and fuller ones.
-    return Plan(rows, side, 3 * gpu.sms, stages=2, registers=128 if dim == 128 else None)
+    return Plan(rows, side, 2 * gpu.sms)
 
 
 def _padded_rows(q: Tensor, k: Tensor) -> int:
@@ -127,15 +121,15 @@ def run(
         Shape(kv_heads, group, dim, _padded_dim(q), page_size, plan.rows, plan.step, block),
         num_warps=plan.warps,
         num_stages=plan.stages,
-        maxnreg=plan.registers,
     )
     if budget:
         split_sequences = min(batch, budget // 2)  # at most
+        columns = min(_padded_dim(q), _MOST_MERGED_COLUMNS)
         launch(
             merge_kernel,
-            split_sequences * queries * heads * cdiv(dim, _MERGED_COLUMNS),
+            split_sequences * queries * heads * cdiv(dim, columns),
             *(partials, lse, out, sequences, queries * heads),
-            *(dim, _MERGED_COLUMNS, _MERGED_AT_ONCE, block),
+            *(dim, columns, _MERGED_AT_ONCE, block),
             num_warps=1,
         )
     return out

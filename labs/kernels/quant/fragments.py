@@ -6,7 +6,7 @@ enough to fill an mma.
 
 from labs.kernels.flash.hopper.dialect import constexpr_function, gl, jit
 from labs.kernels.quant import nibbles
-from labs.kernels.quant.int4_portable import GROUP, TILE
+from labs.kernels.quant.int4_portable import GROUP
 
 
 @jit
@@ -33,12 +33,6 @@ def _as_operand(block, INDEX: gl.constexpr, ACC: gl.constexpr):
 
 
 @jit
-def place(group, col, last_tile, groups):
-    """Of an output's group, among the scales. Tiles beyond the edge read the last one again."""
-    return (gl.minimum(col // TILE, last_tile) * groups + group) * TILE + col % TILE
-
-
-@jit
 def indices(SHAPE: gl.constexpr, LAYOUT: gl.constexpr):
     """An `arange` along each of three axes."""
     first = gl.arange(0, SHAPE[0], gl.SliceLayout(1, gl.SliceLayout(2, LAYOUT)))
@@ -48,24 +42,21 @@ def indices(SHAPE: gl.constexpr, LAYOUT: gl.constexpr):
 
 
 @constexpr_function
-def words_layout(groups, tiles, group_warps, tile_warps):
-    """In each of its warp's tiles and groups, a thread has four words of two outputs."""
+def words_layout(groups, tiles):
+    """A warp has one tile of one group, and in it a thread has four words of two outputs."""
+    registers = [[0, 0, 1], [0, 0, 2], [0, 8, 0]]
+    lanes = [[0, 0, 4], [0, 0, 8], [0, 1, 0], [0, 2, 0], [0, 4, 0]]
     by_tile = [[0, 16 << bit, 0] for bit in range(tiles.bit_length() - 1)]
     by_group = [[1 << bit, 0, 0] for bit in range(groups.bit_length() - 1)]
-    tile_bits = tile_warps.bit_length() - 1
-    group_bits = group_warps.bit_length() - 1
-    registers = [[0, 0, 1], [0, 0, 2], [0, 8, 0], *by_tile[tile_bits:], *by_group[group_bits:]]
-    lanes = [[0, 0, 4], [0, 0, 8], [0, 1, 0], [0, 2, 0], [0, 4, 0]]
-    warps = by_tile[:tile_bits] + by_group[:group_bits]
-    return gl.DistributedLinearLayout(registers, lanes, warps, [], [groups, 16 * tiles, 16])
+    shape = [groups, 16 * tiles, 16]
+    return gl.DistributedLinearLayout(registers, lanes, by_tile + by_group, [], shape)
 
 
 @jit
-def store_sums(acc, bias, out, top, left, m, n):
-    """Add up the groups of `acc`, which may be in different warps, and write the tile out."""
-    total = gl.sum(acc, 0)
-    cols = left + gl.arange(0, acc.shape[1], gl.SliceLayout(1, total.type.layout))[:, None]
-    rows = top + gl.arange(0, acc.shape[2], gl.SliceLayout(0, total.type.layout))[None, :]
+def store_outputs(total, bias, out, top, left, m, end, n):
+    """Write `total`, [outputs, rows], to an `out` of n columns, as far as column `end`."""
+    cols = left + gl.arange(0, total.shape[0], gl.SliceLayout(1, total.type.layout))[:, None]
+    rows = top + gl.arange(0, total.shape[1], gl.SliceLayout(0, total.type.layout))[None, :]
     if bias is not None:
-        total += gl.load(bias + cols, cols < n, 0.0).to(gl.float32)
-    gl.store(out + rows * n + cols, total.to(out.dtype.element_ty), (rows < m) & (cols < n))
+        total += gl.load(bias + cols, cols < end, 0.0).to(gl.float32)
+    gl.store(out + rows * n + cols, total.to(out.dtype.element_ty), (rows < m) & (cols < end))

@@ -63,7 +63,7 @@ def mma_kernel(
 ):
     COLS: gl.constexpr = TILES * TILE
     ACC: gl.constexpr = gl.NVMMADistributedLayout([2, 0], [GROUPS, TILES, 1], [1, 16, 8])
-    PACKED: gl.constexpr = fragments.words_layout(GROUPS, TILES, GROUPS, TILES)
+    PACKED: gl.constexpr = fragments.words_layout(GROUPS, TILES)
     top = (gl.program_id(0) % gl.cdiv(m, ROWS) * ROWS).to(gl.int64)
     tile = gl.program_id(0) // gl.cdiv(m, ROWS) * TILES
     groups = gl.cdiv(k, GROUP)
@@ -72,9 +72,9 @@ def mma_kernel(
     scales += tile.to(gl.int64) * groups * TILE
 
     w_group, w_col, word = fragments.indices([GROUPS, COLS, WORDS], PACKED)
-    words += fragments.place(w_group, w_col, last_tile, groups) * WORDS + word
+    words += _place(w_group, w_col, last_tile, groups) * WORDS + word
     s_group, s_col, _ = fragments.indices([GROUPS, COLS, 1], ACC)
-    scales += fragments.place(s_group, s_col, last_tile, groups)
+    scales += _place(s_group, s_col, last_tile, groups)
     x_group, x_input, x_row = fragments.indices(
         [GROUPS, GROUP, ROWS], gl.DotOperandLayout(1, ACC, 8)
     )
@@ -97,4 +97,10 @@ def mma_kernel(
         x += GROUPS * GROUP * gl.cast(x_col_stride, gl.int64)
         packed = next_packed
         scale = next_scale.to(gl.float32)
-    fragments.store_sums(acc, bias, out, top, tile * TILE, m, n)
+    fragments.store_outputs(gl.sum(acc, 0), bias, out, top, tile * TILE, m, n, n)
+
+
+@jit
+def _place(group, col, last_tile, groups):
+    """Of an output's group, among the scales. Tiles beyond the edge read the last one again."""
+    return (gl.minimum(col // TILE, last_tile) * groups + group) * TILE + col % TILE

@@ -50,6 +50,8 @@ class QuantizedWeight:
 
     def dequantize(self, dtype: torch.dtype | None = None) -> Tensor:
         """The values that the codes stand for, rounded to `dtype` or else to the weight's own."""
+        if dtype is not None and not (isinstance(dtype, torch.dtype) and dtype.is_floating_point):
+            raise TypeError(f"dtype must be a floating-point dtype or None, not {dtype!r}")
         decode = formats.from_int4 if self.format == "int4" else formats.from_fp8
         outputs, inputs = self.shape
         values = decode(self.codes, self.scales)[:outputs, :inputs]

@@ -12,8 +12,8 @@ from labs.kernels.quant import fp8_portable, int4_portable
 from labs.kernels.triton_internals import IS_TESTED_TRITON
 
 INTERPRETER = Gpu(capability=0, sms=1)
-FEWEST_ROWS_FOR_A_RING = 5
 MOST_ROWS_FOR_A_RING = 16
+INPUTS_IN_A_RING_STEP = 512
 FEWEST_ROWS_FOR_WGMMA = 17
 
 
@@ -64,11 +64,12 @@ def _has_copy_engine(gpu: Gpu, x: Tensor, *copied: Tensor) -> bool:
 def _suits_a_ring(gpu: Gpu, x: Tensor, words: Tensor, scales: Tensor) -> bool:
     """Its copies take 16 bytes at a time, and its plans are for Hopper's shared memory."""
     return (
-        FEWEST_ROWS_FOR_A_RING <= len(x) <= MOST_ROWS_FOR_A_RING
+        len(x) <= MOST_ROWS_FOR_A_RING
         and _has_copy_engine(gpu, x, x, words, scales)
-        and len(words) >= 6 * gpu.sms
+        and len(words) > 1
         and x.stride(1) == 1
-        and x.stride(0) % 16 == x.shape[1] % 16 == 0
+        and x.stride(0) % 8 == 0
+        and x.shape[1] % INPUTS_IN_A_RING_STEP == 0
     )
 
 
@@ -94,7 +95,8 @@ def int4_product(
     if _suits_a_ring(gpu, x, words, scales):
         from labs.kernels.quant import int4_ring
 
-        int4_ring.multiply_into(out, x, words, scales, bias, int4_ring.choose_plan(len(x)))
+        ring = int4_ring.choose_plan(len(x), len(words), gpu.sms)
+        int4_ring.multiply_into(out, x, words, scales, bias, ring)
     elif len(x) >= FEWEST_ROWS_FOR_WGMMA and _suits_wgmma(gpu, x, words, scales):
         from labs.kernels.quant import int4_hopper
 
