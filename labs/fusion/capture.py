@@ -21,7 +21,9 @@ from labs.kit.child.triton.operators import ALLOCATIONS, PRODUCTS, address_of
 
 WAITS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2")
 READS = ("tolist", "numpy", "cpu", "__repr__", "__format__")
+MOVES = ("to", "type_as")
 FROM_PYTHON = ("tensor", "as_tensor", "new_tensor")
+TAKE_HOST_TENSORS = ("copy_", "_foreach_copy_", "index", "index_put_")
 NO_WAITING = (
     "makes the host wait for the GPU, which a capture does not allow: its kernels are only "
     "recorded, so there is no value to wait for."
@@ -29,6 +31,10 @@ NO_WAITING = (
 NO_COPYING = (
     "This copies from the host's memory during the capture, which CUDA does not allow. Do it "
     "before each replay."
+)
+TWO_DEVICES = (
+    "With a GPU, this would mix a tensor on the host with one on the device. Make yours with "
+    "`device=weight.device`, or with `weight.new_zeros`."
 )
 NO_WARM_UP = (
     "This is the first matmul of the process, and cuBLAS cannot set itself up during a capture. "
@@ -54,6 +60,7 @@ class Gpu:
     recording: list[Recorded] | None = None
     overwritten: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # and its old values
     is_warm: bool = False
+    written: set[int] = field(default_factory=set)  # the addresses of tensors changed in place
     # Every tensor here is really on the CPU. These would be there even with a GPU.
     host_tensors: dict[int, Tensor] = field(default_factory=dict)
 
@@ -84,7 +91,7 @@ class _Placement(TorchFunctionMode):
         # Only `x.device` can name the GPU here. The string "cpu" means what it says.
         has_device = any(isinstance(x, torch.device) for x in (*args, *kwargs.values()))
         is_on_gpu = has_device or not all(map(gpu.is_on_host, operands))
-        is_moved = name == "to" and is_on_gpu and gpu.is_on_host(args[0])
+        is_moved = name in MOVES and is_on_gpu and gpu.is_on_host(args[0])
         if is_on_gpu and name in READS:
             gpu.refuse_in_capture(f"Reading a tensor in Python {NO_WAITING}")
         if is_moved or (is_on_gpu and name in FROM_PYTHON):
@@ -115,6 +122,11 @@ class _Operators(TorchDispatchMode):
         is_hosts_work = operands and all(map(gpu.is_on_host, operands))
         if is_hosts_work or func.is_view or name.startswith((*ALLOCATIONS, "lift_fresh")):
             return func(*args, **kwargs)
+        # A tensor with no axes is passed as a number, so it may be anywhere.
+        if name not in TAKE_HOST_TENSORS and any(x.ndim and gpu.is_on_host(x) for x in operands):
+            raise Stop(TWO_DEVICES)
+        if func._schema.is_mutable:
+            gpu.written |= set(map(address_of, _tensors([args[0], kwargs.get("out")])))
         if gpu.recording is None:
             gpu.is_warm = gpu.is_warm or bool(PRODUCTS.search(name))
             gpu.launches.append(name)
@@ -200,6 +212,7 @@ def imitating(gpu: Gpu) -> Iterator[None]:
     stand_ins: dict[str, Any] = {
         "CUDAGraph": lambda: _Graph(gpu),
         "graph": _capturing,
+        "graph_pool_handle": MagicMock(),
         "synchronize": synchronize,
         "stream": lambda stream: contextlib.nullcontext(),
         "Stream": MagicMock(),

@@ -14,6 +14,7 @@ from labs.fusion.running import both_passes, checked, one_call
 from labs.kit.child import torch_trace
 from labs.kit.child.outcome import Stop
 from labs.kit.child.torch_trace import as_array
+from labs.kit.child.triton.operators import address_of
 from labs.kit.child.triton.trace import prepare as prepare
 from labs.kit.child.worker import defined
 
@@ -118,7 +119,11 @@ def train_from_a_graph(
         )
     for each, loss in zip(steps, losses, strict=True):
         each["loss_later"] = loss.item()
-    return {"weight_before": weight_before, "steps": steps}
+    return {
+        "weight_before": weight_before,
+        "is_weight_written": address_of(trained) in gpu.written,
+        "steps": steps,
+    }
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:

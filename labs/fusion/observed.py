@@ -49,4 +49,5 @@ class Step(TypedDict):
 
 class Training(TypedDict):
     weight_before: np.ndarray  # once the step has been made, and before it is called
+    is_weight_written: bool  # whether any operator changed it in place
     steps: list[Step]

@@ -17,7 +17,7 @@ CHUNK = """        logits = x[rows] @ weight.T
         d_x[rows] = logits @ weight
         d_weight.addmm_(logits.T, x[rows])
 """
-SCALE = "    hidden = hidden * torch.where(largest > limit, limit / largest, 1.0)\n"
+SCALE = "    hidden = hidden * (limit / torch.where(largest > limit, largest, limit))\n"
 SIZE = "(mean_squares.sum() / is_real.sum()).sqrt()"
 WARM_UP = "    train(weight, static_x, static_y, static_lr)  # the warm-up, which changes nothing\n"
 SIDE_STREAM = """    side = torch.cuda.Stream()
@@ -42,6 +42,8 @@ ANSWERS = {
         ),
         wrong("squares in fp16", {".to(tl.float32)": ""}, "overflowed"),
         wrong("divides by the block", {"/ width": "/ BLOCK"}, "divided by `BLOCK`"),
+        wrong("no root", {"tl.rsqrt(": "1 / ("}, "not by its root"),
+        wrong("an eps of its own", {"+ eps": "+ 1e-5"}, "entries are wrong"),
         wrong("a sum", {" / width": ""}, "not their mean"),
         wrong("no eps", {" + eps": ""}, "`eps` is left out"),
         wasteful(
@@ -75,6 +77,8 @@ ANSWERS = {
             {"    tl.store(stream_ptr + offsets, stream, inside)\n": ""},
             "all NaN",
         ),
+        wrong("squares in fp16", {"stream.to(tl.float32)": "stream"}, "overflowed"),
+        wrong("an eps of its own", {"+ eps": "+ 1e-5"}, "entries are wrong"),
         wrong("normalises x", {"wide = stream": "wide = x"}, "norm of `x` alone"),
         wrong("no eps", {" + eps": ""}, "`eps` is left out"),
         wrong(
@@ -98,6 +102,7 @@ ANSWERS = {
         ),
         wrong("a sum for a mean", {" / width": ""}, "has a mean"),
         wrong("forgets the weight", {"d_normed * normed": "d_out * normed"}, "needs `d_normed`"),
+        wrong("the weight twice", {"+= d_out": "+= d_normed"}, "needs `d_out`"),
         wrong("the last row", {"d_weight +=": "d_weight ="}, "last row"),
         wrong("all in one place", {"program * width + cols": "cols"}, "race"),
         wasteful(
@@ -272,6 +277,14 @@ ANSWERS = {
             {SCALE: "    hidden = hidden * limit / largest\n"},
             "even when it is under",
         ),
+        wrong("no abs", {".abs()": ""}, "further from 0"),
+        wrong(
+            "the padding may be over the limit",
+            {"hidden.abs()": "(hidden * is_real[:, None]).abs()"},
+            "further from 0",
+        ),
+        wrong("scales last", {SCALE: "", "    return": SCALE + "    return"}, "taken before"),
+        wrong("no root", {".sqrt()": ""}, "Take its root"),
         wrong("counts the padding", {"is_real.sum()": "len(is_real)"}, "not out of the count"),
         wasteful(
             "indexes by the mask",
@@ -299,6 +312,21 @@ ANSWERS = {
                 "static_loss.clone()": "static_loss.detach() + 0",
             },
         ),
+        right(
+            "a memory pool, and `type_as`",
+            {
+                "graph(graph)": "graph(graph, pool=torch.cuda.graph_pool_handle())",
+                "weight.new_zeros(())": "torch.zeros(1).type_as(weight)",
+            },
+        ),
+        wrong("rebinds the weight", {"weight.sub_(": "weight = weight - ("}, "Nothing writes"),
+        wrong(
+            "the rate is an integer",
+            {"weight.new_zeros(())": "torch.tensor(0, device=weight.device)"},
+            "floating-point",
+        ),
+        wrong("a constant on the host", {"lr * gradient": "lr * gradient * torch.ones(1)"}, "mix"),
+        wrong("the batch is on the host", {"weight.new_zeros(tokens": "torch.zeros(tokens"}, "mix"),
         wrong("rebinds y", {"static_y.copy_(y)": "static_y = y"}, "a `y` full of zeros"),
         wrong(
             "the rate is on the host",

@@ -14,6 +14,7 @@ from labs.fusion import LAB, eager, passes
 from labs.fusion.dynamo import Traced
 from labs.fusion.figures import charts
 from labs.fusion.passes import EAGER, FUSED, H100, SMOL, TOKENS
+from labs.fusion.solutions.graph_breaks import activation
 from labs.kit.files import read_text
 from labs.kit.measure.records import shipped
 from labs.kit.quantities import GIB, MIB
@@ -115,6 +116,17 @@ def test_each_usual_cause_breaks_the_graph(function):
     assert len(traced.outputs) == 2
 
 
+@pytest.mark.claim("the gradient is NaN, although", "choose the divisor first")
+def test_the_side_that_is_not_chosen_is_differentiated_too():
+    x = torch.zeros(2, 3, requires_grad=True)
+    largest = x.abs().max()
+    careless = x * torch.where(largest > 30, 30 / largest, 1.0)
+    careful, _ = activation(x, x, torch.tensor([True, True]), 30.0)
+    assert not careless.any()
+    assert torch.autograd.grad(careless.sum(), x)[0].isnan().all()
+    assert not torch.autograd.grad(careful.sum(), x)[0].any()
+
+
 def inductors_kernel(name):
     (source,) = KERNELS.extras["compiled_source"][name]
     return source
@@ -145,7 +157,7 @@ def test_the_fused_kernels_are_at_the_roof_and_the_eager_ones_are_not():
         assert gain > sum(EAGER[part]) / sum(FUSED[part])
 
 
-@pytest.mark.claim("Forward, the peers are close")
+@pytest.mark.claim("which the chart does not show, the peers are close")
 def test_no_peer_is_far_behind_in_the_forward_pass():
     for kernel in charts.KERNELS:
         _, *fused = (

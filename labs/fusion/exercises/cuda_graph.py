@@ -15,10 +15,14 @@ from labs.kit.questions import Derivable, Draw
 STEPS = 3
 MOST_OTHER_LAUNCHES = 4
 TOLERANCE = 1e-4
-STALE = "The graph reads the addresses that it was captured with. Write to those, with `copy_`."
+STALE = (
+    "The graph reads the addresses that it was captured with. Write to those with `copy_`, before "
+    "the replay."
+)
 FROZEN = (
-    "A graph keeps the value that a Python number had in the capture, and likewise a tensor on the "
-    "host. Keep the learning rate in a tensor on `weight`'s device, and set it before each replay."
+    "The rate must be in a floating-point tensor made with `device=weight.device`, and be set "
+    "before each replay. A graph keeps the value that a Python number had in the capture, and "
+    "likewise a tensor on the host."
 )
 
 
@@ -78,6 +82,11 @@ def judge(case: Case, run: Training) -> None:
             f"The loss is that of a `y` full of zeros. {STALE}": without_y,
         }
         shared.compare("loss", np.array(step["loss"]), loss, wrong_losses, TOLERANCE)
+        if not run["is_weight_written"] and np.array_equal(step["weight"], weight):
+            raise Mistake(
+                "Nothing writes to `weight`. `weight = ...` only points the name at a new tensor, "
+                "so change it in place, as `sub_` does."
+            )
         _, at_first_rate = one_step(weight, x, y, rates[0])
         wrong_weights = {
             f"`weight` does not change, as with a learning rate of 0. {FROZEN}": weight,

@@ -44,13 +44,16 @@ def passes_with_breaks(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     """All have one shape and one limit, so that only the first has to be compiled."""
 
-    def case(label: str, scale: float, padded: int, outlier: float = 0) -> Case:
+    def case(
+        label: str, scale: float, padded: int, outlier: float = 0, is_in_padding: bool = False
+    ) -> Case:
         gate = normal(rng, 7, 12, scale=scale, dtype=np.float32)
         up = normal(rng, 7, 12, scale=scale, dtype=np.float32)
-        if outlier:
-            gate[2, 3] = abs(outlier)
-            up[2, 3] = outlier
         is_real = rng.permutation(7) >= padded
+        if outlier:
+            row = rng.choice(np.flatnonzero(~is_real if is_in_padding else is_real))
+            gate[row, 3] = abs(outlier)
+            up[row, 3] = outlier
         return Case(label, {"gate": gate, "up": up, "is_real": is_real, "limit": 30.0})
 
     return [
@@ -58,6 +61,7 @@ def cases(rng: Generator) -> list[Case]:
         case("over the limit", 1, 0, outlier=9),
         case("under the limit, with padding", 1, 3),
         case("over the limit and negative, with padding", 1, 2, outlier=-9),
+        case("over the limit only in the padding", 1, 2, outlier=9, is_in_padding=True),
         case("all zeros", 0, 1),
     ]
 
@@ -76,7 +80,7 @@ def judge(case: Case, run: Compiled) -> None:
         )
     hidden = plain * limit / max(largest, limit)
     wrong_hidden = {
-        "`hidden` is never scaled down.": plain,
+        "`hidden` is not scaled down, though an entry is further from 0 than `limit`.": plain,
         "`hidden` is scaled even when it is under the limit.": plain * limit / (largest or 1),
         "Each entry is clamped. The whole tensor should be scaled.": plain.clip(-limit, limit),
     }
@@ -84,6 +88,7 @@ def judge(case: Case, run: Compiled) -> None:
 
     squares = (hidden[is_real] ** 2).sum()
     wrong_squares = {
+        "`size` is taken before `hidden` is scaled down.": np.mean(plain[is_real] ** 2),
         "`size` includes the padding.": np.mean(hidden**2),
         "`size` leaves the padding out of the sum, but not out of the count.": (
             squares / hidden.size
@@ -94,6 +99,7 @@ def judge(case: Case, run: Compiled) -> None:
     }
     wrong_sizes = {text: np.sqrt(each) for text, each in wrong_squares.items()}
     size = np.sqrt(squares / hidden[is_real].size)
+    wrong_sizes["`size` is the mean square. Take its root."] = size**2
     shared.compare("size", got["size"], size, wrong_sizes, TOLERANCE)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import labels_for, losses_and_gradients, normal
+from labs.fusion.exercises.shared import gemms, labels_for, losses_and_gradients, normal
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.quantities import COUNT
@@ -92,10 +92,6 @@ def judge(case: Case, run: Run) -> None:
 def chunks_held(case: Case, run: Run) -> float:
     one_chunk = case.inputs["chunk"] * len(case.inputs["weight"]) * 4
     return round(run["peak_memory"] / one_chunk, 1)
-
-
-def gemms(run: Run) -> int:
-    return sum(kernel["is_gemm"] for kernel in run["kernels"])
 
 
 def budget(case: Case, run: Run) -> str:

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import block_of, normal, rstd_of
+from labs.fusion.exercises.shared import normal, rstd_of
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.quantities import SHARE, show
+from labs.kit.quantities import SHARE, power_of_two_from, show
 from labs.kit.questions import Derivable, Draw
 
 MOST_PASSES = 4.5
@@ -19,7 +19,8 @@ def partial_sums(draw: Draw) -> Derivable:
     return Derivable(
         "The backward kernel reads `x`, `d_out` and `d_stream` and writes `d_x`, all in 16 bits. "
         f"Each program takes {rows} rows, and stores one row of partial sums in fp32, which a "
-        "second kernel reads. By what share do the partial sums add to the traffic?",
+        "second kernel reads. No load hits the cache. What is the partial sums' traffic, as a "
+        "share of those four tensors'?",
         SHARE,
         1 / rows,
         f"For each column, a program moves {rows} × 4 × 2 = {8 * rows} bytes of the four tensors. "
@@ -66,7 +67,7 @@ def judge(case: Case, run: Run) -> None:
         "`d_x` treats `rstd` as a constant, but `rstd` depends on the whole row.": d_x(0),
         "The row's dot product is a sum, where the formula has a mean.": d_x(total),
         "The mean divides by `BLOCK`. The row has only `width` numbers.": d_x(
-            total / block_of(width)
+            total / power_of_two_from(width)
         ),
         "The part along `normed` is added. It should be taken away.": d_x(-total / width),
         "The mean is taken with `d_out`, where it needs `d_normed`.": d_x(
@@ -81,6 +82,7 @@ def judge(case: Case, run: Run) -> None:
     is_last = (np.arange(tokens) % rows == rows - 1) | (np.arange(tokens) == tokens - 1)
     wrong_d_weight = {
         "`d_weight` has only each program's last row. Add every row to it.": terms[is_last].sum(0),
+        "`d_weight` is made from `d_normed`, where it needs `d_out`.": (d_normed * normed).sum(0),
         "`d_weight` is made from `x`, where it needs `normed`.": (d_out * x).sum(0),
     }
     shared.compare("d_weight", run["results"]["d_weight"], terms.sum(0), wrong_d_weight)

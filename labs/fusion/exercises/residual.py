@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal, rstd_of
+from labs.fusion.exercises.shared import eps_for, normal, rstd_of
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
@@ -38,7 +38,7 @@ def cases(rng: Generator) -> list[Case]:
             "x": normal(rng, tokens, width, scale=min(scale, 1)),
             "residual": normal(rng, tokens, width, scale=scale),
             "weight": normal(rng, width),
-            "eps": 1e-5,
+            "eps": eps_for(scale),
         }
         size = "" if scale == 1 else f", a residual of about {scale:g}"
         return Case(f"x is {tokens}×{width}{size}", inputs, expected=counted)
@@ -62,6 +62,7 @@ def judge(case: Case, run: Run) -> None:
         "`stream` holds the normalised row. It should be the sum, as it was before.": norm(stream),
     }
     shared.compare("stream", results["stream"], stream, wrong_streams)
+    shared.require_no_overflow("stream", stream, results["out"])
     wrong_outputs = {
         "That is the norm of `x` alone. Normalise the sum.": norm(x),
         "The residual is added after the norm. Add it first.": norm(x) + residual,

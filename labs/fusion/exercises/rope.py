@@ -15,7 +15,7 @@ MOST_PASSES = 4.2  # with room to negate the sines in PyTorch
 
 
 def gradient_of_a(draw: Draw) -> Derivable:
-    first = draw(20, 25, 30, 35, 40, 45)
+    first = draw(35, 25, 30, 40, 45, 50)
     second = draw(10, 5)
     by_cos = first * 3 // 5
     by_sin = second * 4 // 5
@@ -28,6 +28,7 @@ def gradient_of_a(draw: Draw) -> Derivable:
         f"{first} × 0.6 + {second} × 0.8 = {by_cos + by_sin}. It did not matter what a and b were.",
         mistakes=[
             (by_cos - by_sin, "That rotates the gradients forward. Where does a appear?"),
+            (first, "That passes the first result's gradient back unchanged."),
             (by_cos, "a has a part in the second result, too."),
         ],
         given="The results are a cos θ − b sin θ and a sin θ + b cos θ.",

@@ -4,14 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import block_of, normal, rstd_of
+from labs.fusion.exercises.shared import eps_for, normal, rstd_of
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
-from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.quantities import TIME, show
+from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.quantities import TIME, power_of_two_from, show
 from labs.kit.questions import Derivable, Draw
-
-LARGEST_FP16 = 65_504
 
 
 def norm_time(draw: Draw) -> Derivable:
@@ -35,9 +33,13 @@ def norm_time(draw: Draw) -> Derivable:
 
 def cases(rng: Generator) -> list[Case]:
     def case(tokens: int, width: int, scale: float = 1, counted: bool = False) -> Case:
-        inputs = {"x": normal(rng, tokens, width, scale=scale), "weight": normal(rng, width)}
+        inputs = {
+            "x": normal(rng, tokens, width, scale=scale),
+            "weight": normal(rng, width),
+            "eps": eps_for(scale),
+        }
         size = "" if scale == 1 else f", entries of about {scale:g}"
-        return Case(f"x is {tokens}×{width}{size}", inputs | {"eps": 1e-5}, expected=counted)
+        return Case(f"x is {tokens}×{width}{size}", inputs, expected=counted)
 
     return [
         case(3, 8),
@@ -53,22 +55,19 @@ def judge(case: Case, run: Run) -> None:
     x, weight = shared.wide(case, "x", "weight")
     eps = case.inputs["eps"]
     got = run["results"]["out"]
-    if (x**2).max(1).min() > LARGEST_FP16 and not got.any():
-        raise Mistake(
-            "Every result is 0, because the squares have overflowed: fp16 ends at 65,504, which is "
-            "under 256². Convert `x` with `.to(tl.float32)` before you square it."
-        )
+    shared.require_no_overflow("x", x, got)
     width = x.shape[1]
     squares = (x**2).sum(1, keepdims=True)
     wrong_rstds = {
         "The row is not normalised: `rstd` is still 1.": 1.0,
         "That takes the sum of the squares, and not their mean.": (squares + eps) ** -0.5,
         "The sum is divided by `BLOCK`. The row has only `width` numbers.": (
-            (squares / block_of(width) + eps) ** -0.5
+            (squares / power_of_two_from(width) + eps) ** -0.5
         ),
         "That multiplies by the root mean square. Divide by it, or use `tl.rsqrt`.": (
             1 / rstd_of(x, eps)
         ),
+        "That divides by the mean square, and not by its root.": rstd_of(x, eps) ** 2,
         "`eps` is left out. It matters when a row is nearly 0.": rstd_of(x, 0),
         "`eps` goes inside the square root.": 1 / (np.sqrt(squares / width) + eps),
     }

@@ -15,6 +15,7 @@ from labs.kit.report.values import named
 
 TOLERANCE = 4e-3  # a few roundings to fp16
 SMALLEST_FP16 = 2.0**-24
+LARGEST_FP16 = 65_504
 NOT_COUNTED = "Only the last case is counted."
 
 
@@ -60,6 +61,10 @@ def passes_of(kernel: Kernel, tensor: np.ndarray) -> float:
 
 def outside_gemms(run: Run) -> list[Kernel]:
     return [kernel for kernel in run["kernels"] if not kernel["is_gemm"]]
+
+
+def gemms(run: Run) -> int:
+    return sum(kernel["is_gemm"] for kernel in run["kernels"])
 
 
 def passes(run: Run, tensor: np.ndarray) -> float:
@@ -113,8 +118,17 @@ def rstd_of(x: np.ndarray, eps: float) -> np.ndarray:
     return (np.mean(x**2, 1, keepdims=True) + eps) ** -0.5
 
 
-def block_of(width: int) -> int:
-    return 1 << (width - 1).bit_length()
+def eps_for(scale: float) -> float:
+    """It shows only in tiny rows, so there it is no model's, and cannot be written in by hand."""
+    return 3e-6 if scale < 1 else 1e-5
+
+
+def require_no_overflow(name: str, rows: np.ndarray, normalised: np.ndarray) -> None:
+    if (rows**2).max(1).min() > LARGEST_FP16 and not normalised.any():
+        raise Mistake(
+            "Every result is 0, because the squares have overflowed: fp16 ends at 65,504, which is "
+            f"under 256². Convert `{name}` with `.to(tl.float32)` before you square it."
+        )
 
 
 def labels_for(rng: Generator, tokens: int, vocabulary: int, ignored: slice) -> np.ndarray:

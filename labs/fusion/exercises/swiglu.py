@@ -26,7 +26,8 @@ def must_be_saved(draw: Draw) -> Derivable:
         BYTES,
         2 * one,
         "`gate` and `up` each come from a GEMM, and the other two follow from them elementwise. "
-        f"2 × 32 × {tokens:,} × 14,336 × 2 bytes = {show(2 * one, BYTES)}, which is half as much.",
+        f"2 × 32 × {tokens:,} × 14,336 × 2 bytes = {show(2 * one, BYTES)}: half of what eager "
+        "PyTorch keeps.",
         mistakes=[
             (one, "That is one tensor for each layer. Could `gate` be remade from `up`?"),
             (3 * one, "That is three tensors for each layer. One of them follows from the others."),
@@ -93,7 +94,7 @@ def budget(case: Case, run: Run) -> str:
             f"Between the forward pass and the backward pass, you hold {saved(case, run):g} times "
             f"the bytes of `gate`. The budget is {MOST_SAVED}."
         )
-    gemms = sum(kernel["is_gemm"] for kernel in run["kernels"])
+    gemms = shared.gemms(run)
     if gemms > MOST_GEMMS:
         raise Mistake(f"That takes {gemms} GEMMs, and the budget is {MOST_GEMMS}.")
     shared.require_passes(run, case.inputs["gate"], MOST_PASSES)

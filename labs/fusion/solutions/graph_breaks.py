@@ -10,7 +10,7 @@ def activation(gate: Tensor, up: Tensor, is_real: Tensor, limit: float) -> tuple
     """
     hidden = F.silu(gate) * up
     largest = hidden.abs().max()
-    hidden = hidden * torch.where(largest > limit, limit / largest, 1.0)
+    hidden = hidden * (limit / torch.where(largest > limit, largest, limit))
     mean_squares = torch.where(is_real, hidden.square().mean(1), 0.0)
     size = (mean_squares.sum() / is_real.sum()).sqrt()
     return hidden, size
