@@ -66,8 +66,11 @@ def cases(rng: np.random.Generator) -> list[Case]:
     return [
         case(48, [5, 40, 17]),
         case(0, [70, 0, 3]),
+        case(5, [3], page_size=1, sizes=(1, 1, 32)),
         case(606, [0, 300], page_size=6),
         case(32, [9, 0, 33], is_extreme=True),
+        # A page that is larger than a block, and groups that straddle the edges of tiles.
+        case(272, [130] + [each % 3 for each in range(18)], page_size=272, sizes=(14, 2, 16)),
         # More rows than one tile can hold, with a block of 64 keys.
         case(16, [each % 4 for each in range(33)], sizes=(16, 1, 32)),
         case(COUNTED_PREFIX, [250, 3, 120, 64, 17, 201, 90, 55], sizes=(4, 1, 64)),
