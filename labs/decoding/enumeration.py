@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result", bound=Hashable)
 MOST_CHOICES = 16  # on one branch
 
@@ -29,6 +31,8 @@ class Chance:
 
     def flip(self, probability: float) -> bool:
         """True with this probability, as `random() < probability` is."""
+        if np.ndim(probability) != 0:
+            raise TypeError("`flip` takes one probability, and it was given an array of them.")
         if math.isnan(probability):
             raise CannotEnumerate("`flip` was given NaN, which comes from 0 / 0.")
         probability = min(max(float(probability), 0), 1)
@@ -36,7 +40,12 @@ class Chance:
 
     def pick(self, weights: Iterable[float]) -> int:
         """An index, in proportion to its weight. The weights need not add up to 1."""
-        weights = [float(weight) for weight in weights]
+        try:
+            weights = [float(weight) for weight in weights]
+        except TypeError:
+            raise TypeError(
+                f"`pick` takes a flat list or array of weights, and it was given {weights!r:.60}."
+            ) from None
         if not 0 < sum(weights) < math.inf or min(weights) < 0:
             raise CannotEnumerate(
                 "`pick` needs finite weights, none negative and not all 0. It was given "

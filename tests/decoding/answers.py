@@ -12,6 +12,34 @@ SCORES = "(tl.dot(q, k.T) + tl.dot(q_rotary, k_rotary.T)) * scale"
 FLIP = "chance.flip(target[guess] / draft[guess])"
 STOP = "        if token != guess:\n            return tokens\n"
 BONUS = "    tokens.append(chance.pick(targets[-1]))\n"
+KEYS_IN_TURN = {
+    BOUNDS: "    begin = split\n    end = keys\n",
+    "range(begin, end, BLOCK_K)": "range(begin, end, splits * BLOCK_K)",
+    "start + tl.arange(0, BLOCK_K)": "start + splits * tl.arange(0, BLOCK_K)",
+}
+REPEAT = """@triton.jit
+def repeat(source, copy, group, DIM: tl.constexpr):
+    vector = tl.load(source + tl.program_id(0) * DIM + tl.arange(0, DIM))
+    for head in range(group):
+        tl.store(copy + (tl.program_id(0) * group + head) * DIM + tl.arange(0, DIM), vector)
+
+
+def attention("""
+GATHER = """@triton.jit
+def gather(pool, table, copy, SIZE: tl.constexpr):
+    page = tl.load(table + tl.program_id(0))
+    offsets = tl.arange(0, 1024)
+    is_real = (offsets < SIZE) & (page < 1000)
+    tl.store(copy + tl.program_id(0) * SIZE + offsets, tl.load(pool + page * SIZE + offsets, is_real), is_real)
+
+
+def gathered(pool, table):
+    copy = pool.new_empty(table.numel(), *pool.shape[1:])
+    gather[(len(copy),)](pool, table, copy, pool[0].numel())
+    return copy
+
+
+def attention("""
 
 ANSWERS = {
     "idle": [
@@ -41,6 +69,13 @@ ANSWERS = {
             {SHARES: "(lse - lse.max()).exp() / (lse - lse.max()).exp().sum(0)"},
             "head's own largest",
         ),
+        wrong(
+            "an overflow swept away",
+            {SHARES: "(lse.exp() / lse.exp().sum(0)).nan_to_num()"},
+            "left fp32's range",
+        ),
+        wrong("−∞ made 0", {SHARES: "lse.nan_to_num(neginf=0).softmax(0)"}, "must have no share"),
+        wrong("only a little out", {SHARES: f"{SHARES} * 1.001"}, "entries are wrong"),
         wrong("no keys", {EMPTY: ""}, "must be zeros"),
     ],
     "split_keys": [
@@ -51,6 +86,8 @@ ANSWERS = {
                 "range(begin, end, BLOCK_K)": "range(begin, end, splits * BLOCK_K)",
             },
         ),
+        right("keys dealt in turn", KEYS_IN_TURN),
+        wrong("dealt in turn, in base 2", KEYS_IN_TURN | {"tl.log(": "tl.log2("}, "natural log"),
         wrong("to the end", {"tl.minimum(begin + each, keys)": "keys"}, "several load key"),
         wrong(
             "0 / 0",
@@ -93,6 +130,17 @@ ANSWERS = {
             },
             "all the query heads of a group",
         ),
+        wasteful(
+            "a kernel repeats the KV heads first",
+            {
+                "def attention(": REPEAT,
+                "    grid = (kv_heads,)": "    copies = k.new_empty(2, keys, heads, dim)\n"
+                "    for source, copy in zip((k, v), copies):\n"
+                "        repeat[(keys * kv_heads,)](source, copy, group, dim)\n"
+                "    k, v, kv_heads, group, grid = *copies, heads, 1, (heads,)",
+            },
+            "no query to use it on",
+        ),
     ],
     "append": [
         right(
@@ -118,6 +166,8 @@ ANSWERS = {
         wrong(
             "an entry for each token", {"token // page_size": "token"}, "one entry for each page"
         ),
+        wrong("from the last", {"length - count": "length - 1"}, "from 0 to `length - 1`"),
+        wrong("another row", {"sequence * most_pages": "sequence * page_size"}, "not in use"),
     ],
     "paged": [
         right(
@@ -130,6 +180,23 @@ ANSWERS = {
         ),
         wrong("first row", {"sequence * most_pages + ": ""}, "first row of the table"),
         wrong("no table", {PLACES: "tokens"}, "page and slot right"),
+        right(
+            "values zeroed once loaded",
+            {
+                "v_ptr + places[:, None] * DIM + dims, is_real[:, None], other=0.0)": "v_ptr + places[:, None] * DIM + dims)\n"
+                "        v = tl.where(is_real[:, None], v, tl.zeros_like(v))"
+            },
+        ),
+        wasteful(
+            "a kernel gathers first",
+            {
+                "def attention(": GATHER,
+                PLACES: "sequence * most_pages * page_size + tokens",
+                "        q, k_pages, v_pages,": "        q, gathered(k_pages, page_table), gathered(v_pages, page_table),",
+            },
+            "no query to use it on",
+        ),
+        wrong("an entry for each token", {"tokens // page_size": "tokens"}, "each token. (Case"),
         wrong("bare lookup", {", is_real, other=0)": ")"}, "mask the lookup"),
         wrong(
             "bare values",
@@ -169,6 +236,16 @@ ANSWERS = {
             },
             "serve as values too",
         ),
+        wasteful(
+            "PyTorch scores the rotary part",
+            {
+                "keys, scale,\n": "keys, scale, bias_ptr,\n",
+                "        k_rotary = tl.load(row_ptrs + rotary_dims, is_real, other=0.0)\n": "",
+                "tl.dot(q_rotary, k_rotary.T)": "tl.load(bias_ptr + heads * keys + cols[None, :], is_real.T, other=0.0)",
+                "len(cache), scale,": "len(cache), scale, q[:, latent:].float() @ cache[:, latent:].float().T,",
+            },
+            "must read them all",
+        ),
     ],
     "settle": [
         right(
@@ -182,6 +259,10 @@ ANSWERS = {
             },
         ),
         wrong("no ratio", {FLIP: "chance.flip(target[guess])"}, "Compare that with the draft's"),
+        wrong("no flip", {FLIP: "target[guess] >= draft[guess]"}, "still wants it"),
+        wrong("upside down", {FLIP: "chance.flip(draft[guess] / target[guess])"}, "upside down"),
+        wrong("every ratio", {FLIP: "chance.flip(target / draft)"}, "takes one probability"),
+        wrong("np.max", {"np.maximum(": "np.max("}, "array of weights"),
         wrong("the excess", {"target - draft": "draft - target"}, "those that are short"),
         wrong(
             "either way", {"np.maximum(target - draft, 0)": "abs(target - draft)"}, "too much of"

@@ -98,9 +98,15 @@ def _where_it_is(pool: np.ndarray, vector: np.ndarray, page: int, slot: int, cou
 
 def explain(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "page_table":
-        return f"{failure.message} A row has one entry for each page, and not for each token."
-    if "far from any tensor" in failure.message:
-        return f"{failure.message} An entry of the table that is not in use holds {UNUSED_ENTRY:,}."
+        return (
+            f"{failure.message} A row has `most_pages` entries. Is the token's number from 0 to "
+            "`length - 1`? And do you take one entry for each page, and not for each token?"
+        )
+    if failure.facts.get("tensor") == "pool" or "far from any tensor" in failure.message:
+        return (
+            f"{failure.message} Did the page come from an entry of the table that is not in use? "
+            f"Those hold {UNUSED_ENTRY:,}."
+        )
     return kernel_traces.explain_language(failure)
 
 

@@ -1,5 +1,7 @@
 """Results for separate stretches of keys combine exactly, given each one's log-sum-exp."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 
@@ -37,11 +39,13 @@ def merged_result(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(label: str, splits: int, centres: list[float], advice: str = "") -> Case:
+    def case(
+        label: str, splits: int, centres: list[float], advice: str = "", empty: Sequence[int] = ()
+    ) -> Case:
+        """Each head's `lse` is near its centre. The advice is for a result that is not finite."""
         partials = rng.standard_normal((splits, len(centres), 8)).astype(np.float32)
         lse = (centres + rng.standard_normal((splits, len(centres)))).astype(np.float32)
-        if label == "some splits with no keys":
-            lse[[0, 3]] = -np.inf
+        lse[list(empty)] = -np.inf
         partials[np.isinf(lse)] = 0
         return Case(label, {"partials": partials, "lse": lse}, advice)
 
@@ -54,7 +58,13 @@ def cases(rng: Generator) -> list[Case]:
             [200, -200, 0],
             "Take `exp` only after you subtract each head's own largest `lse`.",
         ),
-        case("some splits with no keys", 5, [1, -150], "A split with no keys has an `lse` of −∞."),
+        case(
+            "some splits with no keys",
+            5,
+            [1, -150],
+            "A split with no keys has an `lse` of −∞.",
+            empty=(0, 3),
+        ),
         case(
             "a head with no keys at all",
             4,
@@ -70,18 +80,34 @@ def judge(case: Case, merged: Merged) -> None:
         raise Mistake(f"The result is not finite. {case.expected}".strip())
     partials = case.inputs["partials"].astype(np.float64)
     lse = case.inputs["lse"].astype(np.float64)
+    want = reference.merge(partials, lse)
     with np.errstate(all="ignore"):
-        wrong_shares = {
-            "Every split has the same share. It should go by the split's normaliser.": 1 / len(lse),
-            "The shares go by `lse` itself. The normaliser is `exp(lse)`.": lse / lse.sum(0),
-            "The shares add up to 1 over the heads. They should over the splits.": softmax(lse),
-            "The shares are not divided by their sum.": np.exp(lse - lse.max(0)),
-            "The shares are in base 2, and this `lse` is in base e.": softmax(lse.T * np.log(2)).T,
+        outputs = {
+            text: (shares[..., None] * partials).sum(0)
+            for text, shares in _wrong_shares(lse).items()
         }
-        wrong_outputs = {
-            text: (np.atleast_3d(shares) * partials).sum(0) for text, shares in wrong_shares.items()
-        }
-    compare("out", got, reference.merge(partials, lse), 1e-4 * abs(partials).max(), wrong_outputs)
+    # Some of those mistakes do no harm in this case, and so cannot be what went wrong.
+    wrong_outputs = {
+        text: out for text, out in outputs.items() if not np.allclose(out, want, atol=0.01)
+    }
+    compare("out", got, want, 1e-4 * abs(partials).max(), wrong_outputs)
+
+
+def _wrong_shares(lse: np.ndarray) -> dict[str, np.ndarray]:
+    even = np.full_like(lse, 1 / len(lse))
+    terms = np.exp(lse.astype(np.float32))
+    overflow_hidden = np.nan_to_num(terms / terms.sum(0))
+    empty_as_zero = softmax(np.nan_to_num(lse, neginf=0).T).T
+    return {
+        "Every split has the same share. It should go by the split's normaliser.": even,
+        "The shares go by `lse` itself. The normaliser is `exp(lse)`.": lse / lse.sum(0),
+        "The shares add up to 1 over the heads. They should over the splits.": softmax(lse),
+        "The shares are not divided by their sum.": np.exp(lse - lse.max(0)),
+        "The shares are in base 2, and this `lse` is in base e.": softmax(lse.T * np.log(2)).T,
+        "A head's shares are all 0, since `exp` has left fp32's range. Subtract that head's "
+        "largest `lse` first.": overflow_hidden,
+        "An `lse` of 0 is a normaliser of 1. An empty split must have no share.": empty_as_zero,
+    }
 
 
 EXERCISE = Exercise(

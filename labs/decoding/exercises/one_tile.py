@@ -29,8 +29,8 @@ def cost_of_padding(draw: Draw) -> Derivable:
     return Derivable(
         f"A tile has {rows} rows. {group} are query heads, and the rest are padding, which the "
         f"tensor cores multiply like any other row. The chip's ridge point is {ridge} FLOPs per "
-        "byte. For what share of the time that a key and its value take to load, in 16 bits, are "
-        "the tensor cores busy with them?",
+        "byte. Keys and values are in 16 bits, and arrive as fast as memory can deliver them. For "
+        "what share of the time are the tensor cores busy?",
         SHARE,
         share,
         f"A key and a value are 4d bytes. Each row does 2d FLOPs with each of them, so the tile "

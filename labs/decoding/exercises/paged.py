@@ -104,10 +104,12 @@ def budget(case: Case, trace: Traced) -> str:
 
 def explain(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") == "page_table":
-        return (
-            f"{failure.message} A row has one entry for each page, and a block can run past the "
-            "last of them: mask the lookup too."
+        said = (
+            f"{failure.message} A row has `most_pages` entries: one for each page, not each token."
         )
+        if failure.facts["is_masked"]:
+            return said
+        return f"{said} A block can run past the last of them, so mask the lookup too."
     if failure.facts.get("tensor") == "scratch":
         return f"{failure.message} Does the launcher still hand the kernel a copy of the pages?"
     return explain_attention(case, failure)

@@ -76,13 +76,27 @@ def judge(case: Case, enumerated: Enumerated) -> None:
 
     if matches(target):
         return
+    diagnosis = diagnose(_wrong_rules(draft, target), matches) or ""
+    raise Mistake(
+        f"Over every branch, your tokens have the probabilities {_listed(got)}. The target's are "
+        f"{_listed(target)}. {diagnosis}".strip()
+    )
+
+
+def _wrong_rules(draft: np.ndarray, target: np.ndarray) -> dict[str, np.ndarray]:
+    """The distribution that each usual mistake gives."""
     kept = np.minimum(draft, target)
-    kept_by_target = draft * target
     rejected = 1 - kept.sum()
     shortfall = (target - kept) / (rejected or 1)
     difference = abs(target - draft) / (2 * rejected or 1)
     most_short = shortfall == shortfall.max()
-    wrong_outputs = {
+    upside_down = np.minimum(draft / np.maximum(target, ROUNDING), 1)
+
+    def keeping_with(probabilities: np.ndarray) -> np.ndarray:
+        """The wrong chance of keeping each guess, and the right draw after a rejection."""
+        return draft * probabilities + (1 - draft @ probabilities) * shortfall
+
+    return {
         "That is the draft's distribution. Is every guess kept? Or does a rejection draw from the "
         "tokens that have too much, and not from those that are short?": draft,
         "That is greedy decoding: only the likeliest token ever comes out.": target == target.max(),
@@ -93,12 +107,12 @@ def judge(case: Case, enumerated: Enumerated) -> None:
         "After a rejection you always take the token that is most short. Draw one, in proportion "
         "to its shortfall.": kept + rejected * most_short,
         "You keep a guess with the target's probability of it. Compare that with the "
-        "draft's.": kept_by_target + (1 - kept_by_target.sum()) * shortfall,
+        "draft's.": keeping_with(target),
+        "You never keep a token that the draft guesses too often. The target still wants it "
+        "sometimes.": keeping_with(target >= draft),
+        "The ratio is upside down. Keep a guess with the probability target over "
+        "draft.": keeping_with(upside_down),
     }
-    raise Mistake(
-        f"Over every branch, your tokens have the probabilities {_listed(got)}. The target's are "
-        f"{_listed(target)}. {diagnose(wrong_outputs, matches) or ''}".strip()
-    )
 
 
 def budget(case: Case, enumerated: Enumerated) -> str:

@@ -14,7 +14,7 @@ from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import compare, explain_attention, kernels_output
 from labs.flash_attention.reference import scores_of
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
-from labs.kit.judging.kernel_traces import accesses, line_of, recount
+from labs.kit.judging.kernel_traces import accesses, elements, line_of, recount
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -72,7 +72,7 @@ def judge(case: Case, trace: Traced) -> None:
     _require_empty_splits(trace, partials, lse, len(k))
     counted = np.exp(np.logaddexp.reduce(lse.astype(np.float64)) - _log_sum_exp(q, k))
     if not math.isclose(counted, 1, rel_tol=1e-3):
-        raise Mistake(_miscounted(trace, len(k), counted))
+        raise Mistake(_miscounted(trace, k, counted))
     merged = reference.merge(partials, lse).astype(np.float32)
     compare("merged", merged, case.expected, slack(v), {})
 
@@ -97,15 +97,17 @@ def _log_sum_exp(q: np.ndarray, k: np.ndarray) -> float:
     return np.logaddexp.reduce(scores_of(q, k))
 
 
-def _miscounted(trace: Traced, keys: int, counted: float) -> str:
+def _miscounted(trace: Traced, k: np.ndarray, counted: float) -> str:
     said = f"The splits' normalisers add up to {counted:.4g} times the true one."
     loads = accesses(trace, "load", "k")
-    covered = np.zeros(keys, int)
+    covered = np.zeros(len(k), int)
     for load in loads:
         covered[slice(*load["box"][0])] += 1
+    # A load that steps over keys has some in its box that it never touched.
+    has_gaps = covered.sum() * k.shape[1] > elements(trace, "load", "k")
     if loads and not covered.all():
         return f"{said} No program loads key {covered.argmin()}."
-    if counted > 1 and covered.max() > 1:
+    if counted > 1 and covered.max() > 1 and not has_gaps:
         return f"{said} Each key must count in one split, and several load key {covered.argmax()}."
     return (
         f"{said} Is each `lse` the split's maximum plus the natural log of its normaliser? And is "
