@@ -248,7 +248,8 @@ def test_only_a_seed_repeats_a_sample_and_the_coldest_is_greedy(model):
         ([1], {"top_p": 1.5}, "top_p"),
         ([1], {"top_k": 0}, "top_k"),
         ([1], {"seed": 0.5}, "seed"),
-        ([1], {"stop_tokens": ["."]}, "stop_tokens"),
+        ([1], {"stop_tokens": ["."]}, "cannot stop at a string"),
+        ([1], {"stop_tokens": 5}, "stop_tokens must be a list of token ids, not 5. One is"),
     ],
 )
 def test_a_bad_request_is_refused_at_once_and_leaves_nothing_queued(

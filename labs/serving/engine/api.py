@@ -18,6 +18,10 @@ from labs.serving.engine.request import Request, SamplingParams
 from labs.serving.engine.scheduler import Policy, Scheduler
 
 FORMATS = ("int4", "fp8")
+ADVICE = {
+    "A prompt": "`tokenizer.encode(text)` makes one, and `generate` takes a list of such prompts.",
+    "stop_tokens": "One is `[tokenizer.eos_token_id]`. The engine cannot stop at a string.",
+}
 
 
 class Engine:
@@ -181,8 +185,7 @@ class Engine:
             ids = list(map(operator.index, listed))
         except TypeError:
             raise UsageError(
-                f"{what} must be a list of token ids, such as `tokenizer.encode(text)` returns, "
-                f"not {tokens!r:.60}. `generate` takes a list of such prompts."
+                f"{what} must be a list of token ids, not {tokens!r:.60}. {ADVICE[what]}"
             ) from None
         vocabulary = len(self.runner.model.embedding)
         if ids and not 0 <= min(ids) <= max(ids) < vocabulary:
