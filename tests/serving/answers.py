@@ -62,6 +62,8 @@ ANSWERS = {
         wrong("nested", {EVERY_GAP: "[list(pairwise(own)) for own in times]"}, "one list of"),
         wrong("from zero", {"(end - min(arrived))": "end"}, "not from 0"),
         wrong("last in the list", {"max(own[-1] for own in times)": "times[-1][-1]"}, "end last"),
+        wrong("from the first token", {"min(arrived)": "min(map(min, times))"}, "counts too"),
+        wrong("requests", {"sum(len(own) for own in times)": "len(times)"}, "counts requests"),
     ],
     "continuous": [
         right(
@@ -127,6 +129,13 @@ ANSWERS = {
             {"(name, page)": "(start, *tokens[max(0, start - page_size) : start], page)"},
             "two pages back",
         ),
+        wrong("a token short", {"+ page_size])": "+ page_size - 1])"}, "whose own tokens are"),
+        wrong("only the ends", {"(name, page)": "(name, page[0], page[-1])"}, "in one token"),
+        wrong(
+            "the first page for all those before",
+            {"(name, page)": "(*tokens[:page_size], start, page)"},
+            "comes after",
+        ),
         wrong("a sum", {"hash((name, page))": "name + sum(page)"}, "You give one name"),
         wrong("the last page too", {" - page_size + 1": ""}, "written to again"),
         wrong("a list", {"hash((name, page))": "tokens[: start + page_size]"}, "A tuple can"),
@@ -187,6 +196,13 @@ ANSWERS = {
             },
         ),
         right("whichever finds no page gives up its own", {"batch.running[-1]": "request"}),
+        right(
+            "a page kept back for each running request",
+            {
+                DOES_NOT_FIT: "batch.pages_needed(request, batch.pending(request)) "
+                "+ len(batch.running) > batch.free_pages"
+            },
+        ),
         wasteful("filling every last page", {"break": "continue"}, "too much work away"),
         wrong("the oldest", {"running[-1]": "running[0]"}, "already in this batch"),
         wrong("no room made", {MAKE_ROOM: ""}, "of the free pages"),

@@ -94,11 +94,15 @@ def judge(case: Case, got: Measures) -> None:
     _judge_gaps(got["gaps"], arrived, times)
     tokens = sum(map(len, times))
     spans = [own[-1] - start for start, own in zip(arrived, times, strict=True)]
+    end = max(map(max, times))
+    seconds = end - min(arrived)
     mistakes = [
-        (tokens / max(map(max, times)), "Start from the first arrival, and not from 0."),
+        (tokens / end, "Start from the first arrival, and not from 0."),
         (tokens / sum(spans), "Requests overlap, so adding their times counts a second twice."),
         (tokens / (times[-1][-1] - min(arrived)), "The last in the list need not end last."),
-        (tokens / (max(map(max, times)) - arrived[0]), "The first in the list need not be first."),
+        (tokens / (end - arrived[0]), "The first in the list need not be first."),
+        (tokens / (end - min(map(min, times))), "The wait for the first token counts too."),
+        (len(times) / seconds, "That counts requests. Count their tokens."),
     ]
     expected = Expected(metrics.throughput(arrived, times), mistakes)
     require(got["throughput"], expected, of="`throughput`")

@@ -46,6 +46,8 @@ def cases(rng: Generator) -> list[Case]:
     system = workloads.text(rng, 70)
     first_turn = system + workloads.text(rng, 30)
     chats = [first_turn, system + workloads.text(rng, 45), first_turn + workloads.text(rng, 28)]
+    text = a + b + c + d + a[:1]
+    one_changed = [[*text[:place], 99, *text[place + 1 :]] for place in range(len(text))]
     return [
         case("the same page after different ones", [a + c, b + c]),
         case("the same start", [a + b + c, a + b + d, a]),
@@ -54,6 +56,7 @@ def cases(rng: Generator) -> list[Case]:
         case("one page again and again", [a + a + a, a + a]),
         case("the same tokens in another order", [a + b + c, b + a + c, a[::-1] + b]),
         case("the same digits", [[1, 23], [12, 3]]),
+        case("prompts that differ in one token", [text, *one_changed], page_size=3),
         case("three chats with one system prompt", chats, page_size=16),
     ]
 
