@@ -1,6 +1,7 @@
 """The chapter's worked example: one server under one load, on the modelled clock."""
 
 import runpy
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,11 @@ from labs.kit.errors import UsageError, run_command
 from labs.kit.quantities import TIME, show
 from labs.serving import metrics, workloads
 from labs.serving.engine import policy
-from labs.serving.engine.scheduler import Policy
-from labs.serving.simulation import Server, simulate, token_times
+from labs.serving.engine.scheduler import ImpossibleBatch, Policy
+from labs.serving.simulation import Server, Step, simulate, token_times
 
 POLICY = typer.Option("--policy", exists=True, dir_okay=False, help="A file that has `schedule`.")
+MOST_THRASHING = 1000  # steps that pre-empt somebody, with no new token for anybody in between
 
 
 def main(
@@ -32,7 +34,8 @@ def main(
     schedule = policy.schedule if file is None else _policy_in(file)
     rng = np.random.default_rng(seed)
     arrivals = workloads.chat(rng, requests, rate, prompt, output, max_new_tokens=8 * output)
-    steps = list(simulate(schedule, arrivals, Server(pages, 16, max_batch_tokens, max_running)))
+    server = Server(pages, 16, max_batch_tokens, max_running)
+    steps = _to_the_end(simulate(schedule, arrivals, server))
     summary = metrics.summarise([each.seconds for each in arrivals], token_times(steps))
     preemptions = sum(len(step.preempted) for step in steps)
     print(
@@ -44,6 +47,28 @@ def main(
         f"  time between tokens  median {show(summary.median_gap, TIME)}, "
         f"p99 {show(summary.p99_gap, TIME)}"
     )
+
+
+def _to_the_end(run: Iterable[Step]) -> list[Step]:
+    """A policy of one's own may ask for the impossible, or never finish."""
+    steps = []
+    thrashing = 0
+    try:
+        for step in run:
+            steps.append(step)
+            gains = any(work.gains for work in step.work)
+            thrashing = 0 if gains else thrashing + bool(step.preempted)
+            if thrashing == MOST_THRASHING:
+                raise UsageError(
+                    f"Stopped in step {len(steps) - 1:,}: the policy has pre-empted in "
+                    f"{MOST_THRASHING:,} steps since anybody got a token."
+                )
+    except ImpossibleBatch as error:
+        raise UsageError(
+            f"Step {len(steps):,} cannot be run. {error} Here, as in the project, a policy must "
+            "mind the token budget, the pages and the places all at once."
+        ) from None
+    return steps
 
 
 def _policy_in(file: Path) -> Policy:

@@ -17,8 +17,9 @@ from labs.serving import LAB, decisions, metrics, static, workloads
 from labs.serving.__main__ import main
 from labs.serving.clock import LLAMA_ON_H100, Clock
 from labs.serving.engine import policy
-from labs.serving.exercises import preempt
+from labs.serving.exercises import preempt, price, shared
 from labs.serving.figures import knobs, scenarios, timeline
+from labs.serving.project import rush_hour
 from labs.serving.simulation import Arrival, Server, simulate, token_times
 
 
@@ -160,6 +161,44 @@ def test_the_engines_own_policy_earns_only_bronze():
     source = (LAB.folder / "engine/policy.py").read_text()
     source = source.replace("from labs.serving.engine.scheduler import Batch", "Batch = object")
     assert checking.check_code(LAB, LAB.project("rush_hour"), source).tier == "bronze"
+
+
+def test_the_price_that_a_learner_is_shown_is_on_the_chapters_clock():
+    case = checking.cases_of(price.EXERCISE, 0)[-1]
+    prefill = 2000 * (16e-6 + 40e-9)
+    assert case.expected.value == pytest.approx(prefill + 100 * (4.8e-3 / 64 + 2050.5 * 40e-9))
+
+
+@pytest.mark.parametrize(
+    ("steps", "told"),
+    [
+        ([[(0, 1)], [(0, 1), (1, 600)]], "1 are one slow step, and 0 are of a request"),
+        ([[(0, 1)], [(1, 600)], [(0, 1)]], "0 are one slow step, and 1 are of a request"),
+    ],
+)
+def test_a_long_gap_is_put_down_to_a_slow_step_or_to_sitting_out(steps, told):
+    arrivals = [Arrival(0, [1], 2, 2), Arrival(0, [2] * 600, 1, 1)]
+    case = shared.serving_case("two requests", arrivals, Server(64, max_batch_tokens=1024))
+    assert told in rush_hour.where_the_long_gaps_come_from(case, {"steps": steps})
+
+
+FOR_EVER = """
+def schedule(batch):
+    for request in batch.running:
+        batch.preempt(request)
+    batch.add(batch.waiting[0], 1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [(FOR_EVER, "since anybody got a token"), ("def schedule(batch): ...", "Step 0 cannot be run")],
+)
+def test_the_worked_example_stops_a_policy_that_cannot_finish(source, message, tmp_path):
+    file = tmp_path / "policy.py"
+    file.write_text(source)
+    with pytest.raises(UsageError, match=message):
+        main(requests=2, file=file)
 
 
 def test_the_worked_example_runs_a_file_of_your_own():

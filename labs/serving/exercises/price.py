@@ -5,10 +5,10 @@ from dataclasses import asdict
 from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
-from labs.kit.judging.formulas import Expected, count_returned, judge_number
-from labs.kit.quantities import SHARE, show
+from labs.kit.judging.formulas import Expected, judge_number
+from labs.kit.quantities import SHARE, TIME, show
 from labs.kit.questions import Derivable, Draw
-from labs.serving.clock import Clock
+from labs.serving.clock import LLAMA_ON_H100, Clock
 from labs.serving.exercises.shared import THE_CLOCK
 
 
@@ -69,15 +69,21 @@ def _expected(prompt: int, output: int, batch: int, clock: Clock) -> Expected:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(prompt: int, output: int, batch: int) -> Case:
-        # Keys are dear on this clock, so that a miscounted one shows in the first few figures.
-        weights, token, key = rng.uniform(0.8, 1.2, 3) * [5e-3, 20e-6, 10e-6]
-        clock = Clock(float(weights), float(token), float(key))
+    def case(prompt: int, output: int, batch: int, clock: Clock) -> Case:
         inputs = {"prompt": prompt, "output": output, "batch": batch, "clock": asdict(clock)}
-        label = f"prompt={prompt}, output={output}, batch={batch}"
+        which = "the chapter's clock" if clock is LLAMA_ON_H100 else "a clock with slow keys"
+        label = f"prompt={prompt}, output={output}, batch={batch}, {which}"
         return Case(label, inputs, _expected(prompt, output, batch, clock))
 
-    return [case(100, 4, 1), case(100, 4, 8), case(7, 1, 3), case(30, 50, 600), case(2000, 101, 64)]
+    # With keys so slow, a miscounted one shows in the first few figures.
+    slow_keys = Clock(*(rng.uniform(0.8, 1.2, 3) * [5e-3, 20e-6, 10e-6]).tolist())
+    return [
+        case(100, 4, 1, slow_keys),
+        case(100, 4, 8, slow_keys),
+        case(7, 1, 3, slow_keys),
+        case(30, 50, 600, slow_keys),
+        case(2000, 101, 64, LLAMA_ON_H100),
+    ]
 
 
 EXERCISE = Exercise(
@@ -88,7 +94,7 @@ EXERCISE = Exercise(
     cases=cases,
     harness=Call("price"),
     judge=judge_number,
-    counts=count_returned,
+    counts=lambda case, returned: {"modelled GPU time": show(returned["value"], TIME)},
     hints=(
         "A token cannot be fed in until the step before has made it. So loop over the steps.",
         "With `produced` tokens made so far, a request reads `prompt + produced` keys. A step has "

@@ -1,5 +1,6 @@
 """One policy for three kinds of traffic, each of which defeats first come, first served."""
 
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -98,10 +99,19 @@ def where_the_tokens_go(case: Case, seen: Decisions) -> str:
     )
 
 
-def the_longest_step(case: Case, seen: Decisions) -> str:
-    step = max(shared.steps_of(case, seen), key=lambda step: step.end - step.start)
-    time = show(step.end - step.start, TIME)
-    return f"Your longest step has {step.tokens:,} tokens, and takes {time}."
+def where_the_long_gaps_come_from(case: Case, seen: Decisions) -> str:
+    steps = shared.steps_of(case, seen)
+    times = token_times(steps)
+    p99 = metrics.percentile(metrics.gaps(times), 99)
+    number = {step.end: number for number, step in enumerate(steps)}
+    long = [(start, end) for own in times for start, end in pairwise(own) if end - start >= p99]
+    sat_out = sum(number[end] - number[start] > 1 for start, end in long)
+    slowest = max(steps, key=lambda step: step.end - step.start)
+    return (
+        f"Of the {len(long):,} gaps that are so long, {len(long) - sat_out:,} are one slow step, "
+        f"and {sat_out:,} are of a request that was left out or pre-empted. Your longest step has "
+        f"{slowest.tokens:,} tokens, and takes {show(slowest.end - slowest.start, TIME)}."
+    )
 
 
 PROJECT = Project(
@@ -116,8 +126,9 @@ PROJECT = Project(
     costs=(
         Cost(
             "latency",
-            "A request's time from its arrival to its last token, over 4.8 ms for each token of "
-            "its output. It is the mean of that over the requests.",
+            "Take a request's time from its arrival to its last token, and divide it by 4.8 ms "
+            "for each token of its output. The count is the mean over the requests. A user who "
+            "had the GPU alone, and a short prompt, would score about 1.",
             bronze=30,
             silver=6.5,
             gold=4.5,
@@ -125,8 +136,8 @@ PROJECT = Project(
         ),
         Cost(
             "tokens",
-            "All that your steps compute, over what they would if nobody were pre-empted and "
-            "every page that can be shared were computed once.",
+            "The tokens that your steps compute, divided by the fewest possible: with nobody "
+            "pre-empted, and every page that can be shared computed once.",
             bronze=3,
             silver=1.6,
             gold=1.15,
@@ -137,7 +148,7 @@ PROJECT = Project(
             "The p99 of the time between tokens, in modelled milliseconds.",
             silver=12,
             gold=9,
-            detail=the_longest_step,
+            detail=where_the_long_gaps_come_from,
         ),
     ),
     count=count,
