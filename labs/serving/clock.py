@@ -12,17 +12,16 @@ class Clock:
     weights: float  # to read all the weights once
     token: float  # to multiply one token by them
     key: float  # to read one token's keys and values, in every layer
-    pair: float = 0.0  # attention's arithmetic for one query and one key, in every layer
     fixed: float = 0.0  # what any step costs besides, such as launches and the scheduler
 
     def __post_init__(self) -> None:
         require_amounts(**asdict(self))
         require_amounts(zero=False, weights=self.weights)
 
-    def step_seconds(self, tokens: int, keys: int, pairs: int = 0) -> float:
+    def step_seconds(self, tokens: int, keys: int) -> float:
         """`keys` counts each request's whole cache, with the tokens that this step adds to it."""
         linear_layers = max(self.weights, tokens * self.token)
-        attention = keys * self.key + pairs * self.pair
+        attention = keys * self.key
         return self.fixed + linear_layers + attention
 
 

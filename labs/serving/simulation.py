@@ -44,11 +44,6 @@ class Work(NamedTuple):
     def keys(self) -> int:
         return self.cached + self.tokens
 
-    @property
-    def pairs(self) -> int:
-        """Of a query and a key that it may see."""
-        return self.tokens * self.cached + self.tokens * (self.tokens + 1) // 2
-
 
 class Step(NamedTuple):
     start: float
@@ -112,8 +107,7 @@ def _work(request: Request, tokens: int) -> Work:
 def _seconds(work: Sequence[Work], clock: Clock) -> float:
     tokens = sum(each.tokens for each in work)
     keys = sum(each.keys for each in work)
-    pairs = sum(each.pairs for each in work)
-    return clock.step_seconds(tokens, keys, pairs)
+    return clock.step_seconds(tokens, keys)
 
 
 def _next_token(request: Request, arrival: Arrival) -> int:

@@ -56,14 +56,14 @@ def test_the_cache_wasted_with_and_without_pages_is_in_vllms_published_ranges():
 
 
 def test_a_run_by_hand():
-    clock = Clock(weights=4, token=1, key=0.5, pair=0.25, fixed=1)
+    clock = Clock(weights=4, token=1, key=0.5, fixed=1)
     arrivals = [Arrival(10, [7] * 8, 2, 9), Arrival(11, [8], 1, 9), Arrival(100, [9], 5, 1)]
     steps = list(simulate(policy.schedule, arrivals, Server(8, max_batch_tokens=6), clock))
-    first = 1 + 6 + 6 * 0.5 + 21 * 0.25  # the second request comes too late for it
-    second = 1 + 4 + (8 + 1) * 0.5 + (7 + 8 + 1) * 0.25
-    third = 1 + 4 + 9 * 0.5 + 9 * 0.25
+    first = 1 + 6 + 6 * 0.5  # the second request comes too late for it
+    second = 1 + 4 + (8 + 1) * 0.5
+    third = 1 + 4 + 9 * 0.5
     both = 10 + first + second
-    assert token_times(steps) == [[both, both + third], [both], [100 + 1 + 4 + 0.5 + 0.25]]
+    assert token_times(steps) == [[both, both + third], [both], [100 + 1 + 4 + 0.5]]
 
 
 def test_the_chapters_log():
