@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from numbers import Integral
 from typing import NamedTuple
 
 ORDERS = ("plain", "striped", "zigzag")
@@ -58,12 +59,16 @@ def require_order(order: str) -> None:
         raise ValueError(f"order must be 'plain', 'striped' or 'zigzag', not {order!r}")
 
 
+def require_ints(**numbers: object) -> None:
+    for name, number in numbers.items():
+        if isinstance(number, bool) or not isinstance(number, Integral):
+            raise TypeError(f"{name} must be an int, not {type(number).__name__}")
+
+
 def deal(order: str, length: int, ranks: int) -> Layout:
     """Where the length does not divide evenly, the first chunks or stripes have one token more."""
     require_order(order)
-    for name, count in {"length": length, "ranks": ranks}.items():
-        if isinstance(count, bool) or not isinstance(count, int):
-            raise TypeError(f"{name} must be an int, not {type(count).__name__}")
+    require_ints(length=length, ranks=ranks)
     if not 1 <= ranks <= length:
         raise ValueError(f"{length} tokens cannot be dealt to {ranks} ranks: each needs a token")
     if order == "striped":

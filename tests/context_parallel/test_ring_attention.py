@@ -114,6 +114,7 @@ X = torch.zeros(1, 4, 2, 8)
         ((X, X.half(), X), {}, "dtypes must match"),
         ((X, X, X, 1), {}, "True or False"),
         ((X, X, X), {"order": "stripe"}, "'striped'"),
+        ((X, X, X), {"group": [0, 1]}, "must be a process group"),
         ((X, X, X), {}, "needs a process group"),
     ],
 )
@@ -129,9 +130,28 @@ def test_unshard_undoes_shard(order):
         assert torch.equal(unshard([shard(x, r, 4, order, dim=-1) for r in range(4)], order, -1), x)
 
 
-def test_shard_refuses_a_rank_that_is_not_there():
-    with pytest.raises(ValueError, match="from 0 to 1"):
-        shard(X, 2, 2)
+@pytest.mark.parametrize(
+    ("function", "arguments", "error", "message"),
+    [
+        (shard, (X, 2, 2), ValueError, "from 0 to 1"),
+        (shard, (X.numpy(), 0, 2), TypeError, "x must be a torch.Tensor, not ndarray"),
+        (shard, (X, 1.0, 2), TypeError, "rank must be an int, not float"),
+        (shard, (X, True, 2), TypeError, "rank must be an int, not bool"),
+        (shard, (X, 0, 2.0), TypeError, "ranks must be an int"),
+        (shard, (X, 0, 2, "plain", None), TypeError, "dim must be an int"),
+        (shard, (torch.arange(4), 0, 2), ValueError, "has no axis 1"),
+        (unshard, (X,), TypeError, "list of tensors, not Tensor"),
+        (unshard, (iter([X, X]),), TypeError, "list of tensors"),
+        (unshard, ([],), ValueError, "is empty"),
+        (unshard, ([X, None],), TypeError, r"shards\[1\] must be a torch.Tensor, not NoneType"),
+        (unshard, ([X, X], "plain", -5), ValueError, "has no axis -5"),
+        (unshard, ([X, X[..., :3]],), ValueError, r"is \[1, tokens, 2, 3\]"),
+        (unshard, ([X, X.half()],), ValueError, "of torch.float16"),
+    ],
+)
+def test_shard_and_unshard_refuse_bad_arguments(function, arguments, error, message):
+    with pytest.raises(error, match=message):
+        function(*arguments)
 
 
 @pytest.mark.parametrize("capability", [75, 90])

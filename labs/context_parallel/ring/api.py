@@ -106,6 +106,10 @@ def _check_call(
     if not isinstance(causal, bool):
         raise TypeError(f"causal must be True or False, not {causal!r}")
     orders.require_order(order)
+    if not isinstance(group, dist.ProcessGroup | int | None):  # `new_group` gives outsiders an int
+        raise TypeError(
+            f"group must be a process group, as from `dist.new_group`, not {type(group).__name__}"
+        )
     if not dist.is_initialized():
         raise RuntimeError(
             "ring_attention needs a process group: call it inside `run_ranks`, or after "
