@@ -1,6 +1,7 @@
 """Runs the learner's code: some in one process, and the rest on real gloo ranks."""
 
-from numbers import Integral
+import contextlib
+import operator
 from types import ModuleType
 from typing import Any
 
@@ -54,11 +55,10 @@ def dealt(answer: ModuleType, ranks: int, sequence: Any) -> Dealt:
 
     def positions(rank: int) -> list[int]:
         found = call(rank, ranks, list(sequence) if isinstance(sequence, list) else sequence)
-        found = found.tolist() if isinstance(found, torch.Tensor | np.ndarray) else found
-        is_a_list = isinstance(found, list | tuple | range)
-        if not is_a_list or not all(isinstance(each, Integral) for each in found):
-            raise Stop(f"`positions` should return a list of whole numbers, not {found!r:.60}.")
-        return list(map(int, found))
+        if isinstance(found, list | tuple | range | torch.Tensor | np.ndarray):
+            with contextlib.suppress(TypeError):
+                return list(map(operator.index, found))
+        raise Stop(f"`positions` should return a list of whole numbers, not {found!r:.60}.")
 
     return {"positions": [positions(rank) for rank in range(ranks)]}
 

@@ -26,6 +26,17 @@ ANSWERS = {
             {"torch.logaddexp(lse, new_lse)": "(lse.exp() + new_lse.exp()).log()"},
             "Subtract before `exp`",
         ),
+        wrong(
+            "the sums themselves, in fp64",
+            {
+                "torch.logaddexp(lse, new_lse)": "(lse.double().exp() + new_lse.double().exp()).log().float()"
+            },
+            "Subtract before `exp`",
+        ),
+        wrong("the guard is returned", {"new_out, merged_lse": "new_out, total"}, "must stay −∞"),
+        wrong("the starter's lse", {"torch.logaddexp": "torch.maximum"}, "larger of the two"),
+        wrong("base 2", {"logaddexp": "logaddexp2", "exp(": "exp2("}, "is in base 2"),
+        wrong("shares in base 2", {"torch.exp(": "torch.exp2("}, "powers of 2"),
         wrong("swapped", {MERGED: "new_share * out + share * new_out, merged_lse"}, "wrong way"),
         wrong("the old lse", {"new_out, merged_lse": "new_out, lse"}, "comes back as it was"),
     ],
@@ -61,6 +72,11 @@ ANSWERS = {
         wrong(
             "too early", {f"        {STEP}": f"        {STEP.replace('held', 'incoming')}"}, "NaN"
         ),
+        wrong(
+            "only the loop is mended",
+            {f"    {STEP}\n    return": "    return", "    for _ in": f"    {STEP}\n    for _ in"},
+            "the last to arrive",
+        ),
         wrong("no last step", {f"    {STEP}\n    return": "    return"}, "stops a step early"),
         wasteful(
             "the wait first", {f"        {STEP}\n{WAIT}": f"{WAIT}        {STEP}\n"}, "idle at this"
@@ -90,6 +106,7 @@ ANSWERS = {
         ),
         wrong("leaves early", {"range(1, ranks)": "range(1, rank + 1)"}, "needs its partner"),
         wrong("counts upwards", {"(rank - step)": "(rank + step)"}, "wrong shards"),
+        wrong("a step short", {"source < rank": "step < rank"}, "misses the keys of rank 0"),
         wrong("no skipping", {"if source < rank": "if True"}, "in its future"),
         wasteful(
             "computed and dropped",
@@ -118,6 +135,7 @@ ANSWERS = {
             },
         ),
         wrong("one rank's positions", {"ranks + source": "ranks + rank"}, "diagonal is kept"),
+        wrong("a stride of tokens", {"index * ranks": "index * tokens"}, "`ranks` positions apart"),
         wrong("strictly before", {"<=": "<"}, "its own key"),
         wrong(
             "the plain order",
@@ -132,6 +150,13 @@ ANSWERS = {
             {
                 BOTH: "[p for p in range(length) "
                 "if p // 4 % (2 * ranks) in (rank, 2 * ranks - 1 - rank)]"
+            },
+        ),
+        right(
+            "a list of tensors",
+            {
+                "def positions": "import torch\ndef positions",
+                BOTH: "[*torch.tensor(early), *torch.tensor(late)]",
             },
         ),
         wrong("one too far", {BOTH: "[*early, *(p + 1 for p in late)]"}, "There is no position"),
@@ -207,6 +232,12 @@ ANSWERS = {
             {PASS_GRADIENTS: f"        if step < ranks - 1:\n    {PASS_GRADIENTS}"},
             "one hop from home",
         ),
+        wrong(
+            "a hop too many",
+            {PASS_GRADIENTS: PASS_GRADIENTS + PASS_GRADIENTS[4:]},
+            "count its hops",
+        ),
+        wrong("passed after the loop", {PASS_GRADIENTS: PASS_GRADIENTS[4:]}, "only one hop"),
         wrong("written over", {"d_held += ": "d_held = "}, "Add to what arrives"),
         wrong("the last d_q", {"d_q += ": "d_q = "}, "only the last step's"),
     ],

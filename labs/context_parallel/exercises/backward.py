@@ -9,6 +9,7 @@ from labs.context_parallel.observed import Attended
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
 from labs.kit.judging.rank_checks import compare, explain_ranks, require_only_messages
+from labs.kit.judging.wrong_outputs import WrongOutputs
 from labs.kit.quantities import RATIO
 from labs.kit.questions import Derivable, Draw
 
@@ -67,23 +68,31 @@ def judge(case: Case, run: Ranks[Attended]) -> None:
     shares = _shares(case)
     for rank, result in enumerate(run["ranks"]):
         got = result["tensors"]
-        after = (rank + 1) % len(run["ranks"])
         of_queries = shares["d_q"][rank]
-        wrong_outputs = {"`d_q` has only the last step's share.": of_queries[after]}
+        last_share = of_queries[(rank + 1) % len(of_queries)]
+        wrong_outputs = {"`d_q` has only the last step's share.": last_share}
         compare("d_q", got["d_q"], of_queries.sum(0), wrong_outputs, rank)
         for name in ("d_k", "d_v"):
-            of_keys = shares[name]
-            wrong_outputs = {
-                f"`{name}` is what this rank's queries gave to everyone's keys. It should be what "
-                "everyone's queries gave to this rank's keys.": of_keys[rank].sum(0),
-                f"Each rank ends with the finished `{name}` of the next rank. It is one hop from "
-                "home.": of_keys[:, after].sum(0),
-                f"`{name}` has only the share of this rank's own queries.": of_keys[rank, rank],
-                f"`{name}` has only one rank's share. Add to what arrives.": of_keys[
-                    rank - 1, rank
-                ],
-            }
-            compare(name, got[name], of_keys[:, rank].sum(0), wrong_outputs, rank)
+            want = shares[name][:, rank].sum(0)
+            compare(name, got[name], want, _mistakes(name, shares[name], rank), rank)
+
+
+def _mistakes(name: str, shares: np.ndarray, rank: int) -> WrongOutputs:
+    """For the gradient of the keys, or of the values."""
+    by_queries = shares.sum(1)
+    by_keys = shares.sum(0)
+    return {
+        f"`{name}` is what this rank's queries gave to everyone's keys. It should be what "
+        "everyone's queries gave to this rank's keys.": by_queries[rank],
+        f"`{name}` adds up the gradients of different ranks' keys, and has made only one hop. The "
+        "running total must move on in every step, as the keys do.": by_queries[rank - 1],
+        f"Each rank ends with the finished `{name}` of the next rank. It is one hop from "
+        "home.": by_keys[(rank + 1) % len(shares)],
+        f"Each rank ends with the finished `{name}` of the rank before. It does not stop at "
+        "home: count its hops.": by_keys[rank - 1],
+        f"`{name}` has only the share of this rank's own queries.": shares[rank, rank],
+        f"`{name}` has only one rank's share. Add to what arrives.": shares[rank - 1, rank],
+    }
 
 
 def budget(case: Case, run: Ranks[Attended]) -> str:

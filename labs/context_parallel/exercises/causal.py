@@ -67,6 +67,9 @@ def _mistakes(case: Case, rank: int) -> WrongOutputs:
         "keys.": shared.output_if(case, rank, lambda query, key: key % tokens <= query % tokens),
         f"Rank {rank} sees no other rank's keys. All those of earlier ranks are in its "
         "past.": seeing(source < 0),
+        f"Rank {rank} misses the keys of rank 0, which it holds after {rank} passes.": seeing(
+            (source > 0) & (source < rank)
+        ),
         f"Rank {rank} sees the keys of later ranks, which are in its future.": seeing(source >= 0),
         "The wrong shards are kept. Keys come from the rank before, so after `step` passes "
         "they are those of `rank - step`.": seeing((2 * rank - source) % ranks < rank),

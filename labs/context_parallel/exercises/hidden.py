@@ -41,8 +41,8 @@ def cases(rng: Generator) -> list[Case]:
         mistakes = [
             (tokens * group, "Only the key/value heads are sent, and all the heads compute."),
             (tokens * group**2, "The two numbers of heads are the wrong way round."),
-            (tokens * 2 / element_bytes, f"Here a number takes {element_bytes} bytes."),
-            (tokens / 2, "That is half. Are both k and v sent, and is a score 4 × dim FLOPs?"),
+            (tokens * 2 / element_bytes, f"Here `element_bytes` is {element_bytes}, and not 2."),
+            (tokens / 2, "That is half. Are both k and v sent, at `element_bytes` a number?"),
             (tokens * 2, "That is double. Is a score two products, of 2 × dim FLOPs each?"),
         ]
         return Case(

@@ -8,11 +8,12 @@ from labs.context_parallel.exercises.shared import normal
 from labs.context_parallel.observed import Merged
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.tolerance import first_difference
-from labs.kit.judging.wrong_outputs import diagnose
+from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
 from labs.kit.quantities import SHARE
 from labs.kit.questions import Derivable, Draw
 
-SLACK = 2e-4  # a log-sum-exp of 200 has an error of 1e-5 in fp32, and so has each share
+SLACK = 2e-4
+SLACK_OF_LSE = 1e-6  # fp32 keeps 7 digits of a log-sum-exp, and its error goes into each share
 
 
 def share_of_the_new_block(draw: Draw) -> Derivable:
@@ -44,19 +45,15 @@ def cases(rng: Generator) -> list[Case]:
         outs, lses = map(np.array, zip(*parts, strict=True))
         lses += shift * rng.choice([-1, 1], (7, 2))
         if shift:  # for some queries, one block drowns the rest
-            lses[rng.integers(blocks), 5:] += shift
+            lses[rng.integers(blocks), 5:] += 150
         return Case(label, {"outs": outs.astype(np.float32), "lses": lses.astype(np.float32)})
 
     return [
         case("two blocks", 2),
         case("four blocks, one at a time", 4),
-        case("log-sum-exps of ±150 and more", 3, shift=150),
+        case("log-sum-exps of about ±800", 3, shift=800),  # even fp64 ends at e^709
         case("queries that see no key of a block", 3, hidden=0.3),
     ]
-
-
-def _is_close(got: np.ndarray, want: np.ndarray) -> bool:
-    return bool(np.isclose(got, want, rtol=0, atol=SLACK).all())
 
 
 def judge(case: Case, merged: Merged) -> None:
@@ -65,18 +62,24 @@ def judge(case: Case, merged: Merged) -> None:
     shares = np.exp(lses - np.where(np.isneginf(lse), 0, lse))[..., None]
     out = (shares * outs).sum(0)
     _require_numbers(merged, lses, lse)
+    _require_empty_sums(merged["lse"][np.isneginf(lse)])
     wrong_outs = {
         "That is the plain average. Each block's share is its part of the whole sum.": outs.mean(0),
         "That is the sum of the outputs. Each is already divided by its own sum.": outs.sum(0),
         "The two shares are the wrong way round.": (shares[::-1] * outs).sum(0),
+        "Those shares are powers of 2. These log-sum-exps are in base e.": (
+            shares ** np.log(2) * outs
+        ).sum(0),
     }
     wrong_lses = {
         "That `lse` is the larger of the two. It should be the log of both sums.": lses.max(0),
         "That `lse` adds the logarithms, which multiplies the sums. Add the sums.": lses.sum(0),
         "`lse` comes back as it was. The next merge needs that of both blocks.": lses[0],
+        "That `lse` is in base 2, and these are in base e.": np.logaddexp2.reduce(lses),
     }
-    _compare("out", merged["out"], out, wrong_outs)
-    _compare("lse", merged["lse"], lse, wrong_lses)
+    slack = max(SLACK, SLACK_OF_LSE * abs(lse[np.isfinite(lse)]).max())
+    _compare("lse", merged["lse"], lse, wrong_lses, slack)  # first: the shares are made from it
+    _compare("out", merged["out"], out, wrong_outs, slack)
 
 
 def _require_numbers(merged: Merged, lses: np.ndarray, lse: np.ndarray) -> None:
@@ -90,14 +93,25 @@ def _require_numbers(merged: Merged, lses: np.ndarray, lse: np.ndarray) -> None:
     if np.isneginf(theirs).any():
         raise Mistake(f"{said} Where no key has been seen, −∞ − (−∞) is NaN, and so is 0 / 0.")
     if abs(theirs).max() > 88:
-        raise Mistake(f"{said} fp32 cannot hold the sums themselves. Subtract before `exp`.")
+        raise Mistake(f"{said} The sums themselves are out of range. Subtract before `exp`.")
     raise Mistake(said)
 
 
-def _compare(name: str, got: np.ndarray, want: np.ndarray, wrong: dict[str, np.ndarray]) -> None:
-    if not _is_close(got, want):
-        differs = ~np.isclose(got, want, rtol=0, atol=SLACK)
-        known = diagnose(wrong, lambda output: _is_close(got, output))
+def _require_empty_sums(lses: np.ndarray) -> None:
+    """These are of the queries that have seen no key."""
+    if np.isfinite(lses).any():
+        raise Mistake(
+            f"A query that has seen no key gets an `lse` of {lses.max():.3g}. It must stay −∞, the "
+            "log of a sum of 0, so that the next block gets the whole share."
+        )
+
+
+def _compare(
+    name: str, got: np.ndarray, want: np.ndarray, wrong: WrongOutputs, slack: float
+) -> None:
+    differs = ~np.isclose(got, want, rtol=0, atol=slack)
+    if differs.any():
+        known = diagnose(wrong, lambda output: np.allclose(got, output, rtol=0, atol=slack))
         raise Mistake(known or first_difference(name, got, want, differs))
 
 

@@ -79,6 +79,8 @@ def _ring_mistakes(case: Case, rank: int) -> WrongOutputs:
         ),
         "Each rank's own keys are left out.": after(*range(1, ranks)),
         "Each rank's own keys are counted twice.": after(*range(ranks + 1)),
+        "Each rank's own keys are counted twice, and the last to arrive are never attended "
+        "to.": after(0, *range(ranks - 1)),
         "The neighbour's keys come at every step. Pass on what you received, and not your "
         "own.": after(0, *[1] * (ranks - 1)),
         "The steps' outputs are averaged. Weigh them by their log-sum-exps.": np.mean(alone, 0),

@@ -32,10 +32,12 @@ def tiles_in_stripes(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    return [
-        Case(f"{ranks} ranks", {"ranks": ranks, "tokens": int(rng.integers(least, 2 * least))})
-        for ranks, least in ((2, 3), (3, 5), (8, 12))
-    ]
+    def case(ranks: int, least: int) -> Case:
+        tokens = int(rng.integers(least, 3 * least))
+        return Case(f"{ranks} ranks", {"ranks": ranks, "tokens": tokens})
+
+    # Only with fewer tokens than ranks does a stride of `tokens` give the wrong mask.
+    return [case(2, 3), case(3, 5), case(12, 3), case(8, 12)]
 
 
 def judge(case: Case, found: Masks) -> None:
@@ -54,6 +56,9 @@ def judge(case: Case, found: Masks) -> None:
         "Each query sees its future, and not its past.": key_at >= query_at,
         "`rank` and `source` are the wrong way round.": want.swapaxes(0, 1),
         "That is the mask of the plain order.": source * tokens + key <= rank * tokens + query,
+        "A rank's tokens are `ranks` positions apart, and not `tokens`.": (
+            key * tokens + source <= query * tokens + rank
+        ),
     }
     first = tuple(np.argwhere(got != want)[0])
     said = (
