@@ -27,3 +27,7 @@ class Dealt(TypedDict):
 class Attended(RankResult):
     tensors: dict[str, np.ndarray]  # what the rank returned, by name
     step: Step
+
+
+class BothPasses(Attended):
+    forward_events: int  # how many of the rank's events came before its backward pass

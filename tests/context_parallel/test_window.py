@@ -9,6 +9,12 @@ OWN_BLOCK = "        out, lse = attend(q, k, v, mask=own_mask)\n"
 WAIT = "        for request in requests:\n            request.wait()\n"
 
 
+def check_gold_with(edits):
+    project = LAB.project("window")
+    source = right("edited", edits).source(project_answers.source(LAB, project, "gold"))
+    return checking.check_code(LAB, project, source)
+
+
 def test_well_placed_tiles_do_not_make_up_for_a_transfer_that_is_not_hidden():
     edits = {
         OWN_BLOCK + WAIT: WAIT + OWN_BLOCK,
@@ -19,8 +25,19 @@ def test_well_placed_tiles_do_not_make_up_for_a_transfer_that_is_not_hidden():
         ),
         "torch.stack(d_halo, 1)": "torch.stack(d_halo, 1)[ctx.padding :]",
     }
-    project = LAB.project("window")
-    source = right("waits first", edits).source(project_answers.source(LAB, project, "gold"))
-    result = checking.check_code(LAB, project, source)
+    result = check_gold_with(edits)
     assert result.tier == "silver"
     assert result.cost < 1.15  # a near miss, or this would test nothing
+
+
+def test_a_block_that_is_not_counted_does_not_pass_for_a_hidden_transfer():
+    without_a_matmul = (
+        "        copies = q.shape[1] // k.shape[1]\n"
+        "        keys, values = (x.repeat_interleave(copies, 1) for x in (k, v))\n"
+        "        scores = (q[:, None] * keys).sum(-1) * q.shape[2] ** -0.5\n"
+        "        scores = scores.masked_fill(~own_mask[..., None], -torch.inf)\n"
+        "        out, lse = (scores.softmax(1)[..., None] * values).sum(1), scores.logsumexp(1)\n"
+    )
+    result = check_gold_with({OWN_BLOCK + WAIT: WAIT + without_a_matmul})
+    assert result.tier is None
+    assert "Some of the forward pass was not computed" in result.message

@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 from labs.context_parallel.harness import blocks, prepare
-from labs.context_parallel.observed import Attended
+from labs.context_parallel.observed import BothPasses
 from labs.kit.child import messages, ranks
 from labs.kit.child.outcome import Stop
 from labs.kit.child.rank_events import Ranks
@@ -20,15 +20,16 @@ __all__ = ["blocks", "preload", "prepare", "window"]
 
 def window(
     answer: ModuleType, lengths: list[int], width: int, d_out: np.ndarray, **shards: np.ndarray
-) -> Ranks[Attended]:
+) -> Ranks[BothPasses]:
     call = defined(answer, "window_attention")
 
-    def work(rank: int) -> Attended:
+    def work(rank: int) -> BothPasses:
         dist.all_reduce(torch.zeros(1))  # NCCL needs every rank in a group's first call
         messages.journal().note("step")
         inputs = {name: torch.tensor(each[rank]).requires_grad_() for name, each in shards.items()}
         with metered() as meter, meter.step():
             out = call(*inputs.values(), list(lengths), width)
+            forward_events = len(messages.journal().events)
             if isinstance(out, torch.Tensor) and out.shape == d_out.shape[1:] and out.requires_grad:
                 out.backward(torch.tensor(d_out[rank]))
         tensors = {"out": as_array(out, "The result", d_out.shape[1:])}
@@ -41,6 +42,6 @@ def window(
                     "message, so both passes belong in a `torch.autograd.Function`."
                 )
             tensors[f"d_{name}"] = as_array(x.grad, f"The gradient of `{name}`", x.shape)
-        return {"tensors": tensors, "step": meter.steps[0]}
+        return {"tensors": tensors, "step": meter.steps[0], "forward_events": forward_events}
 
     return ranks.graded(len(d_out), work)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from labs.context_parallel import reference
 from labs.context_parallel.exercises import shared
-from labs.context_parallel.observed import BACKWARD_FLOPS, FORWARD_FLOPS, Attended
+from labs.context_parallel.observed import BACKWARD_FLOPS, FORWARD_FLOPS, BothPasses
 from labs.kit.child.rank_events import Event, Ranks
 from labs.kit.exercise import Call, Case, Mistake
 from labs.kit.judging import nccl_rules, replay
@@ -77,7 +77,7 @@ def _mistakes(case: Case) -> dict[str, np.ndarray]:
     }
 
 
-def judge(case: Case, run: Ranks[Attended]) -> None:
+def judge(case: Case, run: Ranks[BothPasses]) -> None:
     want = _both_passes(case, _seen(case))
     for name in NAMES:
         got = np.array([result["tensors"][name] for result in run["ranks"]])
@@ -87,13 +87,27 @@ def judge(case: Case, run: Ranks[Attended]) -> None:
                 compare(name, got[rank], want[name][rank], {}, rank)
     if found := nccl_rules.objection(_journals(run)):
         raise Mistake(found.message, found.line)
-    flops = sum(event.get("flops", 0) for journal in _journals(run) for event in journal)
-    # A backward pass that kept its weights would need one product fewer.
-    if case.expected and flops < 0.8 * _flops_by_rank(case).sum():
-        raise Mistake(
-            "Some of the scores were not computed by `attend`, `attend_backward` or a matmul, so "
-            "the step cannot be timed."
-        )
+    if case.expected:
+        _require_counted_work(case, run)
+
+
+def _require_counted_work(case: Case, run: Ranks[BothPasses]) -> None:
+    """Work that the journal misses would take no time. Neither pass can make up for the other."""
+    forward = sum(_flops(each["events"][: each["forward_events"]]) for each in run["ranks"])
+    backward = sum(_flops(each["events"][each["forward_events"] :]) for each in run["ranks"])
+    heads, dim = case.inputs["q"].shape[2:]
+    product = 2 * heads * dim * _seen(case).sum()
+    # A backward pass that kept its weights needs four products, and not five.
+    for name, flops, products in (("forward", forward, 2), ("backward", backward, 4)):
+        if flops < 0.99 * products * product:  # a query with one key needs no matmul
+            raise Mistake(
+                f"Some of the {name} pass was not computed by `attend`, `attend_backward` or a "
+                "matmul, so it cannot be timed."
+            )
+
+
+def _flops(events: list[Event]) -> float:
+    return sum(event.get("flops", 0) for event in events)
 
 
 def _is_right(got: np.ndarray, want: np.ndarray) -> bool:
@@ -124,11 +138,11 @@ def _from_own_queries(case: Case) -> dict[str, np.ndarray]:
     return {"d_k": d_k.reshape(case.inputs["k"].shape), "d_v": d_v.reshape(case.inputs["k"].shape)}
 
 
-def _journals(run: Ranks[Attended]) -> list[list[Event]]:
+def _journals(run: Ranks[BothPasses]) -> list[list[Event]]:
     return [result["events"] for result in run["ranks"]]
 
 
-def _calls(run: Ranks[Attended]) -> Iterator[Event]:
+def _calls(run: Ranks[BothPasses]) -> Iterator[Event]:
     """Of every rank, without the harness's own."""
     for result in run["ranks"]:
         yield from filter(replay.is_call, result["events"][result["step"]["first_event"] :])
@@ -147,7 +161,7 @@ def _least_bytes(case: Case) -> int:
     return int(2 * needed * 2 * case.inputs["k"][0, 0].nbytes)
 
 
-def count(case: Case, run: Ranks[Attended]) -> dict[str, float]:
+def count(case: Case, run: Ranks[BothPasses]) -> dict[str, float]:
     if not case.expected:
         return {}
     start, end = replay.step_ends(_journals(run), MACHINE)
@@ -157,10 +171,10 @@ def count(case: Case, run: Ranks[Attended]) -> dict[str, float]:
     }
 
 
-def where_the_time_went(case: Case, run: Ranks[Attended]) -> str:
+def where_the_time_went(case: Case, run: Ranks[BothPasses]) -> str:
     """On the rank with the most to compute. The others are bound to wait for it."""
     journals = _journals(run)
-    flops = [sum(event.get("flops", 0) for event in journal) for journal in journals]
+    flops = list(map(_flops, journals))
     rank = int(np.argmax(flops))
     least = _flops_by_rank(case).max()
     clocks = replay.clocks_after(journals, MACHINE)[rank]
@@ -176,7 +190,7 @@ def where_the_time_went(case: Case, run: Ranks[Attended]) -> str:
     return f"Of that, rank {rank}, which has the most to do, spends {parts}."
 
 
-def by_line(case: Case, run: Ranks[Attended]) -> Iterator[LineCost]:
+def by_line(case: Case, run: Ranks[BothPasses]) -> Iterator[LineCost]:
     for call in _calls(run):
         counts = {"calls": 1, "bytes_sent": round(replay.bytes_sent(call))}
         yield LineCost(call["line"] or 0, counts=counts)
