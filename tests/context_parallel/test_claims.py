@@ -71,7 +71,7 @@ def test_a_step_against_its_send():
     assert seconds[512] < 2 * seconds[256] and seconds[8192] > 3.5 * seconds[4096]
 
 
-@pytest.mark.claim("rank 7 takes {{plain_slowest}}", "The count has the order right, and is too")
+@pytest.mark.claim("rank 7 takes {{plain_slowest}}", "which order beats which, but it is too")
 def test_the_orders_rank_as_the_count_says():
     assert rank_seconds(RECORD, "plain") == sorted(rank_seconds(RECORD, "plain"))
     for passes in (FORWARD, BOTH):
@@ -99,7 +99,7 @@ def test_stripes_cost_eight_small_triangles_and_the_merges():
 @pytest.mark.claim(
     "| 52.1% | 74.4% | 85.2% |",
     "| 53.9% | 82.9% | 90.2% |",
-    "the plain one is a little over a half in both. Our figures are all higher",
+    "The zigzag leads in both, and the plain order is a little over a half. Our figures are all",
 )
 def test_beside_the_published_figures():
     for passes, theirs in PUBLISHED.items():
@@ -127,7 +127,7 @@ def test_the_ring_takes_the_place_of_tensor_ranks_and_checkpointing():
     assert (round(without.seconds, 1), round(best.seconds, 1)) == (19.9, 12.7)
 
 
-@pytest.mark.claim("takes 98 µs and its send takes 89 µs", "Halve the tokens again")
+@pytest.mark.claim("takes 98 µs and its send takes 89 µs", "Halve the shards")
 def test_the_best_plans_sends_are_only_just_hidden():
     best = best_long_plan(ring=True)
     attention = 4 * 4096**2 * 8192 / best.plan.tensor / 2 / 700e12
@@ -138,7 +138,9 @@ def test_the_best_plans_sends_are_only_just_hidden():
     assert planning.step_parts(job, replace(best.plan, data=1, context=64))["context ring"] > 0
 
 
-@pytest.mark.claim("on 16,384 GPUs with 16 context ranks", "19% too long, or 15% too short")
+@pytest.mark.claim(
+    "on 16,384 GPUs with 16 context ranks", "too long if it does not, and 15% too short"
+)
 def test_the_planners_error_on_llama_3s_long_stage():
     run = published.RUNS[2]
     assert (run.job.gpus, run.plan.context, run.job.length) == (16_384, 16, 131_072)
