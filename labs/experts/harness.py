@@ -93,7 +93,7 @@ def sort(
         return looping.grouped_matmul(rows, matrices, ends).tanh()
 
     tensors = map(torch.tensor, (x, gates, chosen))
-    with noting_waits() as waits:
+    with noting_waits(answer) as waits:
         y = defined(answer, "moe")(*tensors, len(weights), run_experts)
     return {"y": as_array(y, "The result", x.shape), "calls": calls, "waits": waits}
 
@@ -117,7 +117,7 @@ def trace_grouped(answer: ModuleType, **inputs: Any) -> GroupedTrace:
     waits = []
 
     def watched(*arguments: Any) -> None:
-        with noting_waits() as noted:
+        with noting_waits(answer) as noted:
             grouped_matmul(*arguments)
         waits.extend(noted)
 

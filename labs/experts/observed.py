@@ -11,7 +11,7 @@ from labs.kit.child.triton.observed import Trace
 class Wait(TypedDict):
     """A call for which the host would have to wait for a GPU."""
 
-    name: str
+    why: str
     line: int
 
 

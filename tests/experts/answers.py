@@ -112,6 +112,12 @@ ANSWERS = {
             "for tolist",
         ),
         wasteful(
+            "counted on the CPU",
+            {ENDS: 'in_order.to("cpu").bincount(minlength=experts).cumsum(0).to(x.device)'},
+            "from the GPU to the CPU",
+        ),
+        wrong("numbers left on the CPU", {", device=x.device": ""}, "On a GPU this would fail"),
+        wasteful(
             "a branch on a value",
             {"    rows =": "    assert ends[-1] == len(order)\n    rows ="},
             "the host would wait",
@@ -121,7 +127,7 @@ ANSWERS = {
             {
                 "x[order // top_k]": "x.repeat(experts, 1)",
                 ENDS: "(numbers + 1) * tokens",
-                UNSORT: "    results = results[(chosen * tokens + torch.arange(tokens)[:, None]).flatten()]\n",
+                UNSORT: "    results = results[(chosen * tokens + torch.arange(tokens, device=x.device)[:, None]).flatten()]\n",
             },
             "One call with a row for each",
         ),
@@ -199,6 +205,11 @@ ANSWERS = {
                 GRID: "sum(triton.cdiv(n, tile['BLOCK_M']) for n in ends.diff(prepend=ends.new_zeros(1)).tolist())"
             },
             "the host would wait",
+        ),
+        wasteful(
+            "the ends copied to the host",
+            {GRID: GRID + '\n    on_host = ends.to("cpu")'},
+            "from the GPU to the CPU",
         ),
         wasteful("a whole grid for each expert", {") + experts - 1": ") * experts"}, "are enough"),
     ],

@@ -38,11 +38,7 @@ def random_choices(rng: Generator, tokens: int, experts: int, top_k: int) -> np.
 
 def require_no_wait(waits: list[Wait]) -> None:
     if waits:
-        raise Mistake(
-            f"On a GPU, the host would wait here: it needs a tensor's values, for "
-            f"{waits[0]['name']}.",
-            waits[0]["line"],
-        )
+        raise Mistake(f"On a GPU, the host would wait here: {waits[0]['why']}.", waits[0]["line"])
 
 
 def sent_by_all(run: Ranks[Result]) -> float:
