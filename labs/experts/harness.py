@@ -1,6 +1,6 @@
 """Runs the learner's routing on small tensors, their kernel in the emulator, and ranks on gloo."""
 
-from numbers import Integral
+import operator
 from types import ModuleType
 from typing import Any
 
@@ -136,10 +136,9 @@ def exchange(
         leaf = torch.tensor(rows[rank], requires_grad=True)
         arrived = dispatch(leaf, torch.tensor(counts[rank]))
         values = as_array(arrived, "What arrives", d_arrived[rank].shape)
-        return {
-            "arrived": values,
-            "d_rows": _gradient(arrived, leaf, torch.tensor(d_arrived[rank])),
-        }
+        # Not contiguous, as when the next layer has transposed what arrived.
+        gradient = torch.tensor(d_arrived[rank]).T.contiguous().T
+        return {"arrived": values, "d_rows": _gradient(arrived, leaf, gradient)}
 
     return ranks.graded(len(counts), work)
 
@@ -177,9 +176,10 @@ def place(answer: ModuleType, loads: list[int], count: int) -> Placed:
         placed = [list(held) for held in returned]
     except TypeError:
         raise Stop("`place` should return a list of experts for each rank.") from None
-    if not all(isinstance(expert, Integral) for held in placed for expert in held):
-        raise Stop("`place` should give each expert by its number, as an integer.")
-    return {"placed": [list(map(int, held)) for held in placed]}
+    try:
+        return {"placed": [list(map(operator.index, held)) for held in placed]}
+    except TypeError:
+        raise Stop("`place` should give each expert by its number, as an integer.") from None
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:

@@ -29,6 +29,11 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-scores, axis=-1)[..., :count]
 
 
+def as_mask(places: np.ndarray, width: int) -> np.ndarray:
+    """Rows of this width, which are True at each row's `places`."""
+    return (places[:, :, None] == np.arange(width)).any(1)
+
+
 def is_clear(scores: np.ndarray, count: int) -> np.ndarray:
     """For each row, whether rounding could not change which are its `count` highest."""
     if count == scores.shape[1]:

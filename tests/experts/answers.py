@@ -50,6 +50,13 @@ ANSWERS = {
             "overflows",
         ),
         wrong(
+            "one shift for every token",
+            {
+                "logits.softmax(-1)": "(lambda e: e / e.sum(-1, keepdim=True))((logits - logits.max()).exp())"
+            },
+            "each token's own largest",
+        ),
+        wrong(
             "swapped", {"return gates, chosen": "return chosen, gates"}, "Return the gates first"
         ),
     ],
@@ -77,6 +84,13 @@ ANSWERS = {
             "the wrong token",
             {"order // top_k": "order % tokens"},
             "rows are not those of the tokens",
+        ),
+        wrong(
+            "added through a repeated index",
+            {
+                UNSORT: "    y = torch.zeros_like(x)\n    y[order // top_k] += results * gates.flatten()[order, None]\n    return y\n"
+            },
+            "only one of its results",
         ),
         wrong("int64 ends", {"ends.int()": "ends"}, "should be int32"),
         wasteful(
@@ -198,6 +212,16 @@ ANSWERS = {
             {"tl.cdiv(ends - starts, BLOCK_M)": "(ends - starts) // BLOCK_M"},
             "is never written",
         ),
+        wrong(
+            "a spare tile for every other expert",
+            {" + experts - 1": " + (experts + 1) // 2 + 1"},
+            "need 10 tiles, and your grid has 8",
+        ),
+        wrong(
+            "a height written in",
+            {"tl.cdiv(ends - starts, BLOCK_M)": "tl.cdiv(ends - starts, 16)"},
+            "in tiles of 32",
+        ),
         wrong("one expert's weights", {"expert.to(tl.int64) * k * n": "0"}, "gets 0's weights"),
         wasteful(
             "the host counts the tiles",
@@ -309,6 +333,7 @@ ANSWERS = {
                 "    return placed": "    def busiest(placed):\n        return max(sum(loads[e] for e in held) for held in placed)\n    swaps = [[[b if e == a else a if e == b else e for e in held] for held in placed] for a in range(len(loads)) for b in range(a + 1)]\n    return min(swaps, key=busiest)"
             },
         ),
+        right("as a tensor", {"return placed": "import torch\n    return torch.tensor(placed)"}),
         wrong("no limit on room", {" if len(held) < slots": ""}, "takes as much memory"),
         wrong(
             "loads for numbers",

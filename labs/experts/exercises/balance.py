@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts.exercises.shared import random_logits, softmax, through_softmax
-from labs.experts.matching import best
+from labs.experts.matching import as_mask, best
 from labs.experts.observed import Loss
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.rank_checks import compare
@@ -33,13 +33,14 @@ def collapsed_loss(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(tokens: int, experts: int, top_k: int, favour: int = 0) -> Case:
+    def case(tokens: int, experts: int, top_k: int, all_to_one: bool = False) -> Case:
         logits = random_logits(rng, tokens, experts, top_k)
-        logits[:, 0] = logits.max(1) + 1 if favour else logits[:, 0]
-        label = f"{tokens} tokens, top {top_k} of {experts}" + ", all to one" * favour
+        if all_to_one:
+            logits[:, 0] = logits.max(1) + 1
+        label = f"{tokens} tokens, top {top_k} of {experts}" + ", all to one" * all_to_one
         return Case(label, {"logits": logits, "top_k": top_k})
 
-    return [case(7, 4, 2), case(5, 6, 1, favour=1), case(50, 16, 3)]
+    return [case(7, 4, 2), case(5, 6, 1, all_to_one=True), case(50, 16, 3)]
 
 
 def _load(logits: np.ndarray, top_k: int) -> np.ndarray:
@@ -54,7 +55,7 @@ def judge(case: Case, run: Loss) -> None:
     load = _load(logits, top_k)
     mean = probabilities.mean(0)
     want = experts * load @ mean
-    is_chosen = (np.arange(experts) == best(logits, top_k)[:, :, None]).any(1)
+    is_chosen = as_mask(best(logits, top_k), experts)
     if run["d_logits"] is None:
         raise Mistake("This loss has no gradient. A count does not change when a logit is nudged.")
 

@@ -1,6 +1,7 @@
 """The host launches the most tiles that there can be, and each program finds out whose it has."""
 
 import math
+from collections import Counter
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +17,6 @@ from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
 BLOCK = 16
-TILE = {"BLOCK_M": BLOCK, "BLOCK_N": BLOCK, "BLOCK_K": BLOCK}
 
 
 def tiles_down(draw: Draw) -> Derivable:
@@ -37,19 +37,21 @@ def tiles_down(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(counts: list[int], n: int, k: int) -> Case:
+    def case(counts: list[int], n: int, k: int, height: int = BLOCK) -> Case:
         inputs = {
             "x": rng.standard_normal((sum(counts), k)).astype(np.float16),
             "weights": rng.standard_normal((len(counts), k, n)).astype(np.float16),
             "ends": np.cumsum(counts, dtype=np.int32),
         }
-        return Case(f"experts with {counts} rows", inputs | {"tile": TILE})
+        tile = {"BLOCK_M": height, "BLOCK_N": BLOCK, "BLOCK_K": BLOCK}
+        return Case(f"experts with {counts} rows, in tiles of {height}", inputs | {"tile": tile})
 
     return [
         case([32, 16], 16, 16),
         case([20, 5, 18], 16, 16),
-        case([1, 17, 1, 1], 7, 9),
+        case([1, 17, 1, 1, 1, 1, 1, 1, 1], 7, 9),  # every boundary costs a tile
         case([0, 0, 70, 0], 16, 16),
+        case([40, 64, 3], 16, 16, height=32),
         case([0, 33, 0, 0, 16, 2, 0], 24, 20),
     ]
 
@@ -77,6 +79,10 @@ def judge(case: Case, trace: GroupedTrace) -> None:
         raise Mistake(first_difference("out", got, want, wrong))
 
 
+def _height(case: Case) -> int:
+    return case.inputs["tile"]["BLOCK_M"]
+
+
 def _tiles_across(case: Case) -> int:
     return math.ceil(case.inputs["weights"].shape[2] / BLOCK)
 
@@ -85,9 +91,16 @@ def _launched(trace: GroupedTrace) -> int:
     return sum(programs(each) for each in trace["launches"] if each["writes"].any())
 
 
+def _stored_by_program(trace: GroupedTrace) -> Counter[tuple[int, ...]]:
+    stored: Counter[tuple[int, ...]] = Counter()
+    for store in accesses(trace, "store", "out"):
+        stored[tuple(store["program"])] += store["count"]
+    return stored
+
+
 def _why_missed(case: Case, trace: GroupedTrace) -> str:
     counts = np.diff(case.inputs["ends"], prepend=0)
-    needed = int(np.ceil(counts / BLOCK).sum()) * _tiles_across(case)
+    needed = int(np.ceil(counts / _height(case)).sum()) * _tiles_across(case)
     launched = sum(map(programs, trace["launches"]))
     if launched < needed:
         return f"These experts need {needed} tiles, and your grid has {launched} programs."
@@ -99,17 +112,13 @@ def budget(case: Case, trace: GroupedTrace) -> str:
     launches = [each for each in trace["launches"] if each["writes"].any()]
     if len(launches) > 1:
         raise Mistake(f"It takes {len(launches)} launches to fill `out`, and one is enough.")
-    down = math.ceil(len(case.inputs["x"]) / BLOCK) + len(case.inputs["ends"])
+    down = math.ceil(len(case.inputs["x"]) / _height(case)) + len(case.inputs["ends"])
     if _launched(trace) > down * _tiles_across(case):
         raise Mistake(
             f"Your grid has {_launched(trace)} programs. However the rows fall, "
             f"{down * _tiles_across(case)} are enough: each expert adds at most one to a column."
         )
-    stored: dict[tuple[int, ...], int] = {}
-    for store in accesses(trace, "store", "out"):
-        program = tuple(store["program"])
-        stored[program] = stored.get(program, 0) + store["count"]
-    if max(stored.values()) > BLOCK * BLOCK:
+    if max(_stored_by_program(trace).values()) > _height(case) * BLOCK:
         raise Mistake("One program computes several tiles. Give each tile a program of its own.")
     return "One launch, with a program for each tile and few to spare, and the host never waits."
 
@@ -133,9 +142,7 @@ EXERCISE = Exercise(
     recount=kernel_traces.recount,
     counts=lambda case, trace: {
         "programs": str(_launched(trace)),
-        "of which store": str(
-            len({(*each["program"],) for each in accesses(trace, "store", "out")})
-        ),
+        "of which store": str(len(_stored_by_program(trace))),
     },
     hints=(
         "Count in tiles, and not in rows. An expert comes before this tile if its tiles, with all "

@@ -142,9 +142,10 @@ def _rows_that_move(case: Case) -> int:
 
 def budget(case: Case, run: Ranks[LayerRun]) -> str:
     for result in run["ranks"]:
-        if len(result["calls"]) not in (2, 3) and any(len(x["rows"]) for x in result["calls"]):
+        calls = result["calls"]
+        if len(calls) not in (2, 3) and any(len(call["rows"]) for call in calls):
             raise Mistake(
-                f"A rank calls `grouped_matmul` {len(result['calls'])} times. One call for each of "
+                f"A rank calls `grouped_matmul` {len(calls)} times. One call for each of "
                 "an expert's matrices should serve all its experts."
             )
     if not any(result["calls"] for result in run["ranks"]):

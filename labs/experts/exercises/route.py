@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts.exercises.shared import random_logits, softmax, through_softmax
-from labs.experts.matching import best, normal
+from labs.experts.matching import as_mask, best, normal
 from labs.experts.observed import Routed
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.rank_checks import compare
@@ -33,10 +33,13 @@ def largest_gate(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(tokens: int, experts: int, top_k: int, renormalise: bool, shift: int = 0) -> Case:
-        inputs = {"logits": random_logits(rng, tokens, experts, top_k) + shift, "top_k": top_k}
+    def case(tokens: int, experts: int, top_k: int, renormalise: bool, large: bool = False) -> Case:
+        logits = random_logits(rng, tokens, experts, top_k)
+        if large:  # and so far apart that no one shift suits every token
+            logits += np.linspace(100, 250, tokens)[:, None]
+        inputs = {"logits": logits, "top_k": top_k}
         return Case(
-            f"top {top_k} of {experts}, {renormalise=}" + ", logits in the hundreds" * (shift > 0),
+            f"top {top_k} of {experts}, {renormalise=}" + ", logits in the hundreds" * large,
             inputs | {"renormalise": renormalise, "d_gates": normal(rng, tokens, experts)},
         )
 
@@ -44,15 +47,21 @@ def cases(rng: Generator) -> list[Case]:
         case(3, 4, 2, False),
         case(5, 8, 2, True),
         case(7, 5, 1, False),
-        case(9, 32, 6, True, shift=200),
+        case(9, 32, 6, True, large=True),
     ]
 
 
 def judge(case: Case, routed: Routed) -> None:
     logits, top_k, renormalise, d_gates = case.inputs.values()
+    if np.isnan(routed["gates"]).any():
+        raise Mistake(
+            "The gates have NaN in them. In fp32, `exp` overflows beyond 88, and is 0 below −104. "
+            "`softmax` first subtracts each token's own largest logit."
+        )
     chosen = routed["chosen"]
     wanted = best(logits, top_k)
-    for token in np.flatnonzero((np.sort(chosen) != np.sort(wanted)).any(1)):
+    if (is_misrouted := (np.sort(chosen) != np.sort(wanted)).any(1)).any():
+        token = is_misrouted.argmax()
         raise Mistake(
             f"Token {token} goes to experts {chosen[token].tolist()}, and its highest logits are "
             f"those of {wanted[token].tolist()}."
@@ -61,12 +70,10 @@ def judge(case: Case, routed: Routed) -> None:
     def at_chosen(values: np.ndarray) -> np.ndarray:
         return np.take_along_axis(values, chosen, 1)
 
-    is_chosen = (np.arange(logits.shape[1]) == chosen[:, :, None]).any(1)
+    is_chosen = as_mask(chosen, logits.shape[1])
     over_all = softmax(logits)
     over_chosen = softmax(np.where(is_chosen, logits, -np.inf))
     probabilities = over_chosen if renormalise else over_all
-    if np.isnan(routed["gates"]).any():
-        raise Mistake("The gates have NaN in them. `exp` overflows in fp32 beyond 88.")
     wrong_outputs = {
         "Those are the logits themselves. A gate comes from their softmax.": at_chosen(logits),
         "Each token's gates add up to 1, and here they should not be renormalised. Take the "

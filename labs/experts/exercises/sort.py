@@ -66,12 +66,15 @@ def judge(case: Case, run: Sorted) -> None:
     def summed(rows: np.ndarray) -> np.ndarray:
         return (gates[:, :, None] * rows.reshape(results.shape)).sum(1)
 
+    last = np.arange(len(x)), chosen.argmax(1)
     wrong_outputs = {
         "The results are still in order of expert when they are added up.": summed(in_order),
         "That applies `order` a second time. To undo it, use its inverse.": summed(in_order[order]),
         "The results are added up without their gates.": results.sum(1),
         "That is the mean of the gated results. The gates have weighed them already, so add "
         "them.": want / chosen.shape[1],
+        "Each token keeps only one of its results. If an index repeats, `y[index] += rows` adds "
+        "just one of those rows. `index_add` adds them all.": gates[last][:, None] * results[last],
     }
     compare("y", run["y"], want, wrong_outputs, None)
 

@@ -25,14 +25,8 @@ def placed_loads(case: Case, run: Placed) -> Chart | None:
             for expert in held:
                 axes.barh(rank, loads[expert], 0.6, left, **shade(BLUE))
                 if loads[expert] > sum(loads) / 80:
-                    axes.text(
-                        left + loads[expert] / 2,
-                        rank,
-                        str(expert),
-                        ha="center",
-                        va="center",
-                        size=9,
-                    )
+                    middle = left + loads[expert] / 2
+                    axes.text(middle, rank, str(expert), ha="center", va="center", size=9)
                 left += loads[expert]
         axes.axvline(sum(loads) / len(placed), color=INK, ls="--", lw=1)
         axes.set_yticks(range(len(placed)), [f"rank {rank}" for rank in range(len(placed))])

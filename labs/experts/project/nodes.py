@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts import costs, matching
-from labs.experts.matching import best, by_rank, clear_rows, is_clear, normal
+from labs.experts.matching import as_mask, best, by_rank, clear_rows, is_clear, normal
 from labs.experts.observed import BothPasses
 from labs.kit.child.rank_events import Event, Ranks
 from labs.kit.exercise import Call, Case, Mistake
@@ -33,7 +33,7 @@ def routing(x: np.ndarray, inputs: dict[str, Any]) -> Routing:
     nodes = inputs["nodes"]
     by_node = biased.reshape(len(x), nodes, -1)
     node_scores = np.sort(by_node)[:, :, -2:].sum(-1)
-    is_allowed = (best(node_scores, inputs["top_nodes"])[:, :, None] == np.arange(nodes)).any(1)
+    is_allowed = as_mask(best(node_scores, inputs["top_nodes"]), nodes)
     allowed = np.where(is_allowed[:, :, None], by_node, -1).reshape(biased.shape)
     return Routing(
         best(allowed, inputs["top_k"]),

@@ -3,7 +3,7 @@ def layer_parameters(
 ) -> tuple[int, int]:
     """Total and active, for a router, `experts` gated MLPs and `shared` more of the same size."""
     one_expert = 3 * width * hidden
-    # TODO: these leave out the router and the shared experts, and only one is right otherwise.
+    # TODO: add the router and the shared experts. And not every routed expert is active.
     total = experts * one_expert
     active = total
     return total, active
