@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from labs.capstone.jobs import HOST_MS
 from labs.kit.errors import UsageError, unknown
 from labs.kit.quantities import GIB
 from labs.roofline.chips import DATASHEETS
@@ -18,7 +19,8 @@ class Gpu:
     inside_gbs: float  # its link to those in its machine, in one direction
     between_gbs: float  # and its own link, or its share of one, to the other machines
     gpus_in_a_machine: int = 8
-    memory_gbs: float = 3350  # an H100's. It matters only to a mixture of experts.
+    memory_gbs: float = 3350  # an H100's
+    host_ms: float = HOST_MS  # for its host to launch a layer's two passes
 
 
 def _typical(name: str, gib: float, inside_gbs: float, between_gbs: float, gpus: int = 8) -> Gpu:

@@ -9,6 +9,8 @@ from labs.memory import architecture
 from labs.memory.architecture import Architecture
 
 VALUE_BYTES = 2
+# The fusion chapter's step with all four kernels, in which the GPU waits, over its 30 layers.
+HOST_MS = 2.4
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,14 @@ class Job:
     between_gbs: float = 50  # and its own link to the other machines
     model: Architecture = field(default=architecture.read(LLAMA_70B), repr=False)
     memory_gbs: float = 3350  # which limits an expert that gets few tokens
+    host_ms: float = HOST_MS  # to launch a layer's two passes. Only the detailed model has a host.
 
     def __post_init__(self) -> None:
         require_counts(gpus=self.gpus, batch=self.batch, length=self.length)
         require_counts(gpus_in_a_machine=self.gpus_in_a_machine)
         require_amounts(memory=self.memory, peak=self.peak, memory_gbs=self.memory_gbs, zero=False)
         require_amounts(inside_gbs=self.inside_gbs, between_gbs=self.between_gbs, zero=False)
+        require_amounts(host_ms=self.host_ms)
 
 
 @dataclass(frozen=True)

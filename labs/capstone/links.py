@@ -35,10 +35,15 @@ def all_to_all(job: Job, size: float, ranks: int) -> float:
     """Neighbouring ranks each deal `size` bytes out evenly, over both kinds of link at once."""
     if ranks == 1:
         return 0
-    near = ranks if _is_in_one_machine(job, ranks) else math.gcd(ranks, job.gpus_in_a_machine)
+    near = in_a_machine(job, ranks)
     inside = (near - 1) / job.inside_gbs
     between = (ranks - near) / job.between_gbs
     return LATENCY_US / 1e6 + size / ranks * max(inside, between) / 1e9
+
+
+def in_a_machine(job: Job, ranks: int) -> int:
+    """How many of a group of neighbouring ranks can count on sharing a machine."""
+    return ranks if _is_in_one_machine(job, ranks) else math.gcd(ranks, job.gpus_in_a_machine)
 
 
 def _is_in_one_machine(job: Job, span: int) -> bool:

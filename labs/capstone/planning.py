@@ -66,7 +66,7 @@ def _stage_bytes(job: Job, plan: Plan, stage: int) -> float:
     parts = footprint.training(job.model, layout, stage)
     if not job.model.experts:
         return sum(parts.values())
-    shared, in_experts = _weights(job, plan, stage)
+    shared, in_experts = weights_held(job, plan, stage)
     parts |= footprint.training_state(shared, layout)
     experts = footprint.training_state(in_experts, replace(layout, data=mixtures.copies(plan)))
     layers = parameters.layers_in_stage(job.model, plan.pipeline, stage)
@@ -75,7 +75,7 @@ def _stage_bytes(job: Job, plan: Plan, stage: int) -> float:
     return sum(parts.values()) + sum(experts.values()) + routed
 
 
-def _weights(job: Job, plan: Plan, stage: int) -> tuple[int, int]:
+def weights_held(job: Job, plan: Plan, stage: int) -> tuple[int, int]:
     """On one GPU: those that every token uses, and those of its experts."""
     count = parameters.on_rank(job.model, plan.tensor, plan.pipeline, stage)
     layers = parameters.layers_in_stage(job.model, plan.pipeline, stage)
@@ -114,7 +114,7 @@ def step_parts(job: Job, plan: Plan) -> dict[str, float]:
 
 
 def _gradients_seconds(job: Job, plan: Plan) -> float:
-    shared, in_experts = _weights(job, plan, stage=0)
+    shared, in_experts = weights_held(job, plan, stage=0)
     seconds = links.all_reduce(job, VALUE_BYTES * shared, plan.data * plan.context, plan.tensor)
     if in_experts:
         seconds += links.all_reduce(
@@ -134,7 +134,7 @@ def _slot(job: Job, plan: Plan, stage: int) -> Slot:
         mlp = mixtures.forward_seconds(job, plan)
     # In the zigzag order, context ranks have even shares of attention.
     per_key = per_weight * 2 * part.heads * part.head_size
-    attention = [per_key * _keys_seen(job, layer) for layer in layers]
+    attention = [per_key * keys_seen(job, layer) for layer in layers]
     compute = plan.passes * (len(layers) * (projections + mlp) + sum(attention))
     if stage == plan.pipeline - 1:
         compute += 3 * per_weight * part.vocabulary * part.width
@@ -152,7 +152,7 @@ def _slot(job: Job, plan: Plan, stage: int) -> Slot:
     return Slot(compute, all_reduces * all_reduce, ring, all_to_alls)
 
 
-def _keys_seen(job: Job, layer: int) -> float:
+def keys_seen(job: Job, layer: int) -> float:
     """By the average query. Under a causal mask that is half of them, and a window cuts it more."""
     is_sliding = layer in job.model.sliding_layers
     window = min(job.model.window, job.length) if is_sliding else job.length

@@ -4,8 +4,10 @@ Each was in bf16, on H100s in machines of 8 with 50 GB/s of network for each GPU
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from labs.capstone import planning, ranking
+from labs.capstone.detailed.plans import DetailedPlan
 from labs.capstone.jobs import Job, Plan
 from labs.capstone.sizes import LLAMA_405B, QWEN3_235B
 from labs.kit.quantities import GIB
@@ -16,7 +18,7 @@ from labs.memory import architecture
 class Run:
     name: str
     job: Job
-    plan: Plan
+    plan: DetailedPlan
     seconds: float  # for a step
 
     @property
@@ -39,18 +41,19 @@ def _seconds_at(teraflops: float, job: Job) -> float:
 
 
 def _llama(gpus: int, length: int, data: int, context: int, teraflops: float) -> Run:
-    """From Table 4 of The Llama 3 Herd of Models: https://arxiv.org/abs/2407.21783"""
+    """From Table 4 and section 3.3.2 of https://arxiv.org/abs/2407.21783
+
+    It gives no count of chunks. Its first is the embedding alone, so we take each to be one layer.
+    """
     job = Job(gpus, 2**24 // length, length, model=architecture.read(LLAMA_405B))
-    plan = Plan(data, tensor=8, pipeline=16, sequence_parallel=True, context=context)
+    plan = DetailedPlan(data, 8, 16, sequence_parallel=True, context=context, chunks=8, zero=2)
     return Run("Llama 3 405B", job, plan, _seconds_at(teraflops, job))
 
 
-def _qwen(
-    job: Job, seconds: float, data: int, tensor: int, pipeline: int, expert: int, context: int = 1
-) -> Run:
+def _qwen(job: Job, seconds: float, data: int, tensor: int, pipeline: int, **settings: Any) -> Run:
     """From best_practice/qwen3/readme.md of https://github.com/yanring/Megatron-MoE-ModelZoo"""
-    plan = Plan(data, tensor, pipeline, sequence_parallel=True, context=context, expert=expert)
-    return Run("Qwen3 235B", job, plan, seconds)
+    usual: dict[str, Any] = {"sequence_parallel": True, "expert": 8, "deduplicate": True}
+    return Run("Qwen3 235B", job, DetailedPlan(data, tensor, pipeline, **usual | settings), seconds)
 
 
 _SHORT = Job(gpus=256, batch=2048, length=4096, model=QWEN3_235B)
@@ -59,10 +62,11 @@ RUNS = (
     _llama(gpus=8192, length=8192, data=64, context=1, teraflops=430),
     _llama(gpus=16_384, length=8192, data=128, context=1, teraflops=400),
     _llama(gpus=16_384, length=131_072, data=8, context=16, teraflops=380),
-    _qwen(_SHORT, 19.7, data=16, tensor=2, pipeline=8, expert=32),
-    _qwen(_SHORT, 24.2, data=4, tensor=2, pipeline=32, expert=8),
-    _qwen(_SHORT, 29.0, data=8, tensor=4, pipeline=8, expert=8),
-    _qwen(_LONG, _seconds_at(357, _LONG), data=1, tensor=4, pipeline=8, context=8, expert=8),
+    _qwen(_SHORT, 19.7, 16, 2, 8, chunks=4, selective="elementwise", expert=32),
+    _qwen(_SHORT, 24.2, 4, 2, 32, chunks=3, selective="elementwise", deduplicate=False),
+    _qwen(_SHORT, 29.0, 8, 4, 8, chunks=4),
+    _qwen(_LONG, _seconds_at(357, _LONG), 1, 4, 8, chunks=4, selective="mlp", context=8),
+    _qwen(_SHORT, 17.6, 128, 2, 1, microbatch=4, zero=3, recompute=True),
 )
 
 
