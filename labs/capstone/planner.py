@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labs.capstone import planning, ranking
 from labs.capstone.clusters import Gpu, find_gpu
+from labs.capstone.detailed import memory, search, step
 from labs.capstone.planning import Job, Plan
 from labs.kit.errors import UsageError
 from labs.kit.quantities import GIB
@@ -40,11 +41,13 @@ def plan_training(
     length: int | None = None,
     sequence_parallel: bool = True,
     context_parallel: bool = False,
+    detailed: bool = False,
 ) -> Plans:
     """`config` is a config.json, its folder or its contents. `batch` is in sequences a step.
 
     By default a sequence is 8,192 tokens, or as many as the model's learned positions allow.
     Expert parallelism is tried for any mixture of experts, and context parallelism if you ask.
+    `detailed` prices a tuned trainer, and gives each way to share the GPUs its best settings.
     What cannot be priced raises ValueError with the cause, and so does a job that nothing fits.
     """
     gpu = chip if isinstance(chip, Gpu) else find_gpu(chip)
@@ -59,7 +62,7 @@ def plan_training(
             f"This model has {model.positions:,} positions, so {length:,} is too long."
         )
     plans = ranking.possible(job, sequence_parallel, context_parallel)
-    possible = [_priced(job, plan) for plan in plans]
+    possible = _tuned(job, plans) if detailed else [_priced(job, plan) for plan in plans]
     advice = "" if context_parallel else " Context parallelism, which is off, would add plans."
     if not possible:
         raise UsageError(
@@ -67,12 +70,13 @@ def plan_training(
         )
     fitting = [each for each in possible if each.memory <= job.memory]
     if not fitting:
+        advice += "" if detailed else " The detailed model has more ways to save memory."
         least = min(each.memory for each in possible) / GIB
         raise UsageError(
             f"No plan fits in {job.memory / GIB:g} GiB. The smallest needs {least:,.1f} GiB."
             + advice
         )
-    assumed = _assumed(job, sequence_parallel, context_parallel)
+    assumed = _assumed(job, sequence_parallel, context_parallel, detailed)
     return Plans(fitting, len(possible), [*notes, *assumed])
 
 
@@ -103,19 +107,40 @@ def _priced(job: Job, plan: Plan) -> PricedPlan:
     return PricedPlan(plan, sum(parts.values()), planning.memory_bytes(job, plan), parts)
 
 
-def _assumed(job: Job, sequence_parallel: bool, context_parallel: bool) -> list[str]:
+def _tuned(job: Job, plans: list[Plan]) -> list[PricedPlan]:
+    priced = []
+    for plan in (search.tuned(job, layout) for layout in plans if not layout.recompute):
+        parts = step.step_parts(job, plan)
+        priced.append(PricedPlan(plan, sum(parts.values()), memory.memory_bytes(job, plan), parts))
+    return sorted(priced, key=lambda each: each.seconds)
+
+
+def _assumed(
+    job: Job, sequence_parallel: bool, context_parallel: bool, detailed: bool
+) -> list[str]:
     lines = [
         f"{parameters.on_rank(job.model):,} parameters train on {job.batch:,} sequences of "
-        f"{job.length:,} tokens a step, in 16 bits with Adam and ZeRO stage 1. A microbatch is one "
-        "sequence, and the schedule is 1F1B.",
+        f"{job.length:,} tokens a step, in 16 bits with Adam.",
         f"Each of {job.gpus:,} GPUs reaches {job.peak / 1e12:g} TFLOP/s, and has "
         f"{job.memory / GIB:g} GiB for tensors.",
         f"A machine has {job.gpus_in_a_machine} GPUs. Each sends {job.inside_gbs:g} GB/s inside "
         f"it, and {job.between_gbs:.3g} GB/s to other machines. A step of a ring waits "
         f"{planning.LATENCY_US:g} µs.",
-        "Only matmuls and attention take time to compute. A layer all-reduces twice in each pass, "
-        "sends between stages are free, and no all-reduce overlaps with computing.",
     ]
+    if detailed:
+        lines += [
+            "Unless a plan says otherwise, it has ZeRO stage 1, microbatches of one sequence, and "
+            "1F1B. Gradients are in fp32, and are sent while a microbatch computes. Tensor "
+            "all-reduces and sends between stages overlap with nothing.",
+            "Norms, activations, RoPE and the loss are fused kernels. The host takes "
+            f"{job.host_ms:g} ms to launch a layer's two passes.",
+        ]
+    else:
+        lines += [
+            "Every plan has ZeRO stage 1, microbatches of one sequence, and 1F1B.",
+            "Only matmuls and attention take time to compute. A layer all-reduces twice in each "
+            "pass, sends between stages are free, and no all-reduce overlaps with computing.",
+        ]
     if job.model.sliding_layers and job.model.window < job.length:
         lines.append(f"Attention skips what a window of {job.model.window:,} tokens hides.")
     if sequence_parallel:

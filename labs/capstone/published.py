@@ -1,17 +1,20 @@
-"""The planner beside training runs that others have published. Nothing in it is fitted to them.
+"""The planner beside training runs that others have published. No constant is fitted to them.
 
-Each was in bf16, on H100s in machines of 8 with 50 GB/s of network for each GPU, as `Job` assumes.
+Each was in bf16 on H100s, and is priced on `Job`'s machines of 8, with 50 GB/s of network a GPU.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from labs.capstone import planning, ranking
+from labs.capstone.detailed import memory, step
 from labs.capstone.detailed.plans import DetailedPlan
 from labs.capstone.jobs import Job, Plan
-from labs.capstone.sizes import LLAMA_405B, QWEN3_235B
+from labs.capstone.sizes import LLAMA_70B, LLAMA_405B, QWEN3_235B
 from labs.kit.quantities import GIB
 from labs.memory import architecture
+from labs.memory.architecture import Architecture, Config
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,17 @@ class Run:
 
     @property
     def modelled_seconds(self) -> float:
+        """By the simple model, which ignores the settings that it does not know."""
         return planning.step_seconds(self.job, self.plan)
 
     @property
     def error(self) -> float:
         """Above 0 if the planner's step is the longer."""
         return self.modelled_seconds / self.seconds - 1
+
+    @property
+    def detailed_error(self) -> float:
+        return step.step_seconds(self.job, self.plan) / self.seconds - 1
 
 
 def model_flops(job: Job) -> float:
@@ -70,34 +78,64 @@ RUNS = (
 )
 
 
-def summary() -> str:
-    errors = [run.error for run in RUNS]
+def _nemo(name: str, config: Config, batch: int, seconds: float, plan: DetailedPlan) -> Run:
+    """The most GPUs in bf16, from llama3.1/ of https://github.com/NVIDIA/dgxc-benchmarking"""
+    plan = replace(plan, sequence_parallel=plan.tensor > 1, context=2)
+    job = Job(plan.gpus_in_a_stage * plan.pipeline, batch, model=architecture.read(config))
+    return Run(name, job, plan, seconds)
+
+
+def _mixtral() -> Run:
+    """From the Model Zoo's run_mixtral_8x22B.sh and runtime.conf, with no token dropped."""
+    model = Architecture(56, 6144, 48, 8, 128, 16384, 32000, experts=8, active_experts=2)
+    job = Job(gpus=128, batch=256, length=4096, model=model)
+    plan = DetailedPlan(8, 2, 8, sequence_parallel=True, expert=8, chunks=7)
+    return Run("Mixtral 8x22B", job, plan, _seconds_at(455, job))
+
+
+_LLAMA_8B = LLAMA_70B | {
+    "num_hidden_layers": 32,
+    "hidden_size": 4096,
+    "num_attention_heads": 32,
+    "intermediate_size": 14336,
+}
+# These were looked up only once the detailed model was fixed. If a term is ever changed because
+# of them, they belong with the others.
+HELD_OUT = (
+    _nemo("Llama 3 8B", _LLAMA_8B, 2048, 13.10, DetailedPlan(64, 1, 1)),
+    _nemo("Llama 3 70B", LLAMA_70B, 4096, 14.84, DetailedPlan(64, 4, 4, chunks=5)),
+    _nemo("Llama 3 405B", LLAMA_405B, 1008, 17.70, DetailedPlan(16, 8, 9, chunks=7)),
+    _mixtral(),
+)
+
+
+def summary(detailed: bool = False) -> str:
+    errors = [run.detailed_error if detailed else run.error for run in RUNS + HELD_OUT]
     return (
-        f"On {len(RUNS)} published runs, the modelled step was off by {min(errors):+.0%} to "
-        f"{max(errors):+.0%}."
+        f"On {len(errors)} published runs, the {'detailed' if detailed else 'simple'} model's step "
+        f"was off by {min(errors):+.0%} to {max(errors):+.0%}."
     )
 
 
-def table() -> str:
-    rows = [_row(run) for run in RUNS]
+def table(runs: Sequence[Run] = RUNS) -> str:
+    rows = [_row(run) for run in runs]
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _row(run: Run) -> dict[str, str]:
-    bubble = planning.step_parts(run.job, run.plan)["bubble"]
+    simple = planning.memory_bytes(run.job, run.plan) / GIB
+    detailed = memory.memory_bytes(run.job, run.plan) / GIB
     return {
         "Model": run.name,
         "GPUs": f"{run.job.gpus:,}",
         "Length": f"{run.job.length:,}",
         "Data × tensor × pipeline": ranking.named(replace(run.plan, sequence_parallel=False)),
         "Published step": f"{run.seconds:.1f} s",
-        "Modelled step": f"{run.modelled_seconds:.1f} s",
-        "Error": f"{run.error:+.0%}",
-        "Modelled bubble": f"{bubble / run.modelled_seconds:.0%}",
-        "Modelled memory": f"{planning.memory_bytes(run.job, run.plan) / GIB:.0f} GiB",
+        "Simple model": f"{run.error:+.0%}, {simple:.0f} GiB",
+        "Detailed model": f"{run.detailed_error:+.0%}, {detailed:.0f} GiB",
     }
 
 
 if __name__ == "__main__":
-    print(f"{table()}\n\n{summary()}")
+    print(f"{table()}\n\nHeld out:\n\n{table(HELD_OUT)}\n\n{summary()}\n{summary(detailed=True)}")

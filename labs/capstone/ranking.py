@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 
+from labs.capstone.detailed.plans import DetailedPlan
 from labs.capstone.planning import Job, Plan, memory_bytes, obstacle, step_seconds
 
 
@@ -42,6 +43,14 @@ def named(plan: Plan) -> str:
         "checkpointing": plan.recompute,
         "sequence parallel": plan.sequence_parallel,
     }
+    if isinstance(plan, DetailedPlan):
+        choices |= {
+            f"{plan.chunks} chunks": plan.chunks > 1,
+            f"microbatch {plan.microbatch}": plan.microbatch > 1,
+            f"ZeRO-{plan.zero}": plan.zero > 1,
+            f"recompute {plan.selective}": plan.selective is not None,
+            "deduplicated": plan.deduplicate,
+        }
     return ", ".join(text for text, applies in choices.items() if applies)
 
 

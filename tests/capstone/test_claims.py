@@ -153,7 +153,8 @@ def test_sequence_parallelism_halves_the_memory_and_changes_the_winner():
     assert round(planning.step_seconds(JOB, best), 1) == 7.4
 
 
-@pytest.mark.claim("7%, 33% and 19% too long")
+@pytest.mark.claim("7%, 33% and 19% too long", "all 16% to 19% too short")
 def test_the_errors_on_llama_3():
     errors = [round(100 * run.error) for run in published.RUNS if run.name == "Llama 3 405B"]
     assert errors == [7, 33, 19]
+    assert [round(100 * run.detailed_error) for run in published.RUNS[:3]] == [-18, -19, -16]

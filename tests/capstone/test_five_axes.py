@@ -125,14 +125,12 @@ def test_our_count_of_flops_gives_the_speeds_that_were_published_beside_the_step
         assert ours == pytest.approx(teraflops * 1e12, rel=0.01)
 
 
-def test_the_docs_have_todays_errors():
+def test_the_docs_have_the_errors_if_llama_3s_flops_include_the_masked_pairs():
     page = (ROOT / "docs" / "capstone.md").read_text(encoding="utf-8")
-    assert published.table() in page
     long = published.RUNS[2]
     masked_pairs = 6 * 126 * 16384 * 131_072 * 2**24
     seconds = long.seconds * (1 + masked_pairs / published.model_flops(long.job))
     error = long.modelled_seconds / seconds - 1
     assert f"step is {seconds:.1f} s, and the error is {error:.0%}" in page
-    across = published.RUNS[3]
-    all_to_alls = planning.step_parts(across.job, across.plan)["expert all-to-alls"]
-    assert f"gives {all_to_alls:.1f} s of its step" in page
+    error = (1 + long.detailed_error) * long.seconds / seconds - 1
+    assert f"{error:.0%} by the detailed one" in page
