@@ -1,8 +1,8 @@
 """The persistent fp8 kernel for Hopper.
 
-An fp8 wgmma keeps its running sum in fewer bits than float32. So each step of 128 inputs starts
-from zero, and is added to a float32 accumulator outside the tensor cores. Two consumers take turns
-at them: while one adds, the other multiplies. A producer keeps the loads a few steps ahead.
+An fp8 wgmma keeps its running sum in fewer bits than float32. So each pair of steps, or 256 inputs,
+starts from zero, and is added to a float32 accumulator outside the tensor cores. Two consumers take
+turns at them: while one adds, the other multiplies. A producer keeps the loads a few steps ahead.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from labs.kernels.gpus import Gpu
 from labs.kernels.launching import launch
 from labs.kernels.quant.shared_memory import viewed_as
 
-# Each consumer has two blocks of 64 × 128 outputs. With one step's sums, they fill its registers.
+# Each consumer has two blocks of 64 × 128 outputs. With one pair's sums, they fill its registers.
 HEIGHT = gl.constexpr(2 * CONSUMERS.value * ROWS.value)
 COLS = gl.constexpr(128)
 DEPTH = gl.constexpr(128)
@@ -63,12 +63,13 @@ def multiply_into(
     gpu: Gpu,
 ) -> None:
     tiles = _count_tiles(*out.shape)
+    steps = 2 * triton.cdiv(codes.shape[1], 2 * DEPTH.value)  # beyond the edge, loads give zeros
     launch(
         fp8_kernel,
         min(tiles, gpu.sms),
         *(_blocks(x_codes, HEIGHT.value), _blocks(codes, COLS.value)),
         TensorDescriptor.from_tensor(out, [ROWS.value, COLS.value], _SWIZZLED),
-        *(x_scales, scales, bias, tiles, triton.cdiv(codes.shape[1], DEPTH.value)),
+        *(x_scales, scales, bias, tiles, steps),
     )
 
 
@@ -146,13 +147,20 @@ def consume(ring, output, bias, tiles, steps, CONSUMER: gl.constexpr):
 
         upper = gl.zeros([ROWS, COLS], gl.float32, ACC)
         lower = gl.zeros_like(upper)
-        for _ in range(steps):
+        for _ in range(steps // 2):
             rings.wait_full(ring, turn)
-            upper = _add(upper, _step(ring, turn, FIRST))
-            sums = _step(ring, turn, FIRST + ROWS)
+            sums = _start(ring, turn, FIRST, None)
+            rings.wait_full(ring, turn + 1)
+            sums = _start(ring, turn + 1, FIRST, sums)
+            upper = _add(upper, dialect.mma_wait(0, [sums]))
+
+            sums = _start(ring, turn, FIRST + ROWS, None)
+            sums = _start(ring, turn + 1, FIRST + ROWS, sums)
+            sums = dialect.mma_wait(0, [sums])
             rings.hand_back(ring, turn)
+            rings.hand_back(ring, turn + 1)
             lower = _add(lower, sums)
-            turn += 1
+            turn += 2
 
         factors = _to_every_row(col_scales, output.by_column.index(2 * CONSUMER))
         upper = upper * upper_scales[:, None] * factors
@@ -167,12 +175,16 @@ def consume(ring, output, bias, tiles, steps, CONSUMER: gl.constexpr):
 
 
 @jit
-def _step(ring, turn, FIRST: gl.constexpr):
+def _start(ring, turn, FIRST: gl.constexpr, sums):
+    """A step's product for one block of rows, on top of `sums` if there are any."""
     slot = rings.slot_of(ring, turn)
     x = _as_fp8(ring.x.index(slot)).slice(FIRST, ROWS)
     weights = _as_fp8(ring.weights.index(slot)).permute((1, 0))
-    unused = gl.zeros([ROWS, COLS], gl.float32, ACC)
-    return dialect.mma_wait(0, [dialect.mma(x, weights, unused, use_acc=False, is_async=True)])
+    if sums is None:
+        unused = gl.zeros([ROWS, COLS], gl.float32, ACC)
+        return dialect.mma(x, weights, unused, use_acc=False, is_async=True)
+    else:
+        return dialect.mma(x, weights, sums, is_async=True)
 
 
 @jit
