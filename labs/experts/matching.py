@@ -7,13 +7,10 @@ from numpy.random import Generator
 
 from labs.experts.observed import BothPasses
 from labs.kit.exercise import Case, Mistake
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare
 
 CLEAR_MARGIN = 1e-3  # between a score that is chosen and one that is not: far above any rounding
-
-
-def normal(rng: Generator, *shape: int, scale: float = 1) -> np.ndarray:
-    return (scale * rng.standard_normal(shape)).astype(np.float32)
 
 
 def random_weights(rng: Generator, experts: int, width: int, hidden: int) -> dict[str, np.ndarray]:

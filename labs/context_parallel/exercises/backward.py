@@ -8,6 +8,7 @@ from labs.context_parallel.exercises import shared
 from labs.context_parallel.observed import Attended
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, explain_ranks, require_only_messages
 from labs.kit.judging.wrong_outputs import WrongOutputs
 from labs.kit.quantities import RATIO
@@ -42,7 +43,7 @@ def cases(rng: Generator) -> list[Case]:
         saved = {
             "out": out.reshape(shape).astype(np.float32),
             "lse": lse.reshape(shape[:3]).astype(np.float32),
-            "d_out": shared.normal(rng, *shape),
+            "d_out": normal(rng, *shape),
         }
         return Case(forward.label, forward.inputs | saved)
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.context_parallel import reference
-from labs.context_parallel.exercises.shared import normal
 from labs.context_parallel.observed import Merged
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.tolerance import first_difference
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
 from labs.kit.quantities import SHARE

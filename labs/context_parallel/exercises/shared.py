@@ -12,15 +12,12 @@ from labs.context_parallel.reference import TILE
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging import replay
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, events, remark_on_nccl
 from labs.kit.judging.wrong_outputs import WrongOutputs
 
 BLOCKS = ("labs.context_parallel.blocks",)
 MOST_TENSORS = 18  # of the size of q. On 8 ranks, the whole sequence's k and v alone are 16.
-
-
-def normal(rng: Generator, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape, dtype=np.float32)
 
 
 def sharded(rng: Generator, ranks: int, tokens: int, heads: int, kv_heads: int) -> Case:

@@ -13,6 +13,7 @@ from labs.context_parallel.observed import BACKWARD_FLOPS, FORWARD_FLOPS, BothPa
 from labs.kit.child.rank_events import Event, Ranks
 from labs.kit.exercise import Call, Case, Mistake
 from labs.kit.judging import nccl_rules, replay
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.line_costs import LineCost
 from labs.kit.judging.rank_checks import compare, explain_ranks, is_close
 from labs.kit.project import Cost, Project
@@ -29,7 +30,7 @@ def cases(rng: Generator) -> list[Case]:
         inputs = {
             "lengths": lengths,
             "width": width,
-            "d_out": shared.normal(rng, *shards["q"].shape),
+            "d_out": normal(rng, *shards["q"].shape),
         }
         label = f"{ranks} rank{'s' * (ranks > 1)} of {tokens}, lengths={lengths}, window={width}"
         return Case(label, inputs | shards, is_counted)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs
-from labs.decoding.exercises.shared.inputs import normal, poisoned
+from labs.decoding.exercises.shared.inputs import poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -16,6 +16,7 @@ from labs.flash_attention.exercises.shared.checks import (
 from labs.flash_attention.reference import softmax
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.judging.kernel_traces import recount
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
@@ -50,8 +51,8 @@ def _result(q: np.ndarray, cache: np.ndarray, latent: int, scales: np.ndarray) -
 
 def cases(rng: Generator) -> list[Case]:
     def case(keys: int, latent: int, rotary: int) -> Case:
-        q = normal(rng, 16, latent + rotary)
-        cache = normal(rng, keys, latent + rotary)
+        q = normal_fp16(rng, 16, latent + rotary)
+        cache = normal_fp16(rng, keys, latent + rotary)
         inputs = {"q": q, "cache": cache, "outputs": {"out": poisoned(16, latent)}, "scale": SCALE}
         want = _result(q, cache, latent, np.full(latent + rotary, SCALE))
         return Case(f"{keys} rows of {latent} + {rotary}", inputs, want)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import reference
-from labs.decoding.exercises.shared.inputs import normal, poisoned
+from labs.decoding.exercises.shared.inputs import poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -16,6 +16,7 @@ from labs.flash_attention.exercises.shared.checks import (
     traffic,
 )
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.judging.kernel_traces import recount
 from labs.kit.quantities import SHARE, show
 from labs.kit.questions import Derivable, Draw
@@ -54,9 +55,9 @@ def _using(inputs: dict[str, Any], kv_heads: np.ndarray) -> np.ndarray:
 def cases(rng: Generator) -> list[Case]:
     def case(heads: int, kv_heads: int, keys: int) -> Case:
         inputs = {
-            "q": 2 * normal(rng, heads, 16),
-            "k": normal(rng, keys, kv_heads, 16),
-            "v": normal(rng, keys, kv_heads, 16),
+            "q": 2 * normal_fp16(rng, heads, 16),
+            "k": normal_fp16(rng, keys, kv_heads, 16),
+            "v": normal_fp16(rng, keys, kv_heads, 16),
             "outputs": {"out": poisoned(heads, 16)},
         }
         want = _using(inputs, np.arange(heads) // (heads // kv_heads))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs, reference
-from labs.decoding.exercises.shared.inputs import filled_pool, normal, poisoned, shuffled_table
+from labs.decoding.exercises.shared.inputs import filled_pool, poisoned, shuffled_table
 from labs.decoding.exercises.shared.kernels import require_in_place, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -17,6 +17,7 @@ from labs.flash_attention.exercises.shared.checks import (
 )
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.judging.kernel_traces import accesses, recount
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw
@@ -58,7 +59,7 @@ def cases(rng: Generator) -> list[Case]:
         k, v = (filled_pool(rng, table, lengths, (page_size, 16)) for _ in "kv")
         table[:, :shared_pages] = table[0, :shared_pages]
         inputs = {
-            "q": 2 * normal(rng, len(lengths), 16, 16),
+            "q": 2 * normal_fp16(rng, len(lengths), 16, 16),
             "k_pages": k,
             "v_pages": v,
             "page_table": table,

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs, reference
-from labs.decoding.exercises.shared.inputs import normal, poisoned
+from labs.decoding.exercises.shared.inputs import poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.figures.pictures import keys_by_program
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import compare, explain_attention, kernels_output
 from labs.flash_attention.reference import scores_of
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.judging.kernel_traces import accesses, elements, line_of, recount
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
@@ -45,7 +46,11 @@ def fewest_splits(draw: Draw) -> Derivable:
 
 def cases(rng: Generator) -> list[Case]:
     def case(keys: int, splits: int) -> Case:
-        inputs = {"q": normal(rng, 16), "k": normal(rng, keys, 16), "v": normal(rng, keys, 16)}
+        inputs = {
+            "q": normal_fp16(rng, 16),
+            "k": normal_fp16(rng, keys, 16),
+            "v": normal_fp16(rng, keys, 16),
+        }
         outputs = {
             "partials": poisoned(splits, 16, dtype=np.float32),
             "lse": poisoned(splits, dtype=np.float32),

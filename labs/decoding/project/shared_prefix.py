@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from labs.decoding import costs, reference
-from labs.decoding.exercises.shared.inputs import filled_pool, normal, shuffled_table
+from labs.decoding.exercises.shared.inputs import filled_pool, shuffled_table
 from labs.decoding.project.observed import Step
 from labs.kit.exercise import Call, Case
 from labs.kit.judging import bills
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.project import Cost, Project
 
 TOLERANCE = 0.01
@@ -44,7 +45,7 @@ def cases(rng: np.random.Generator) -> list[Case]:
         k, v = (filled_pool(rng, pieces, [shared, *own], page_shape, np.inf) for _ in "kv")
         prefix = np.tile(pieces[0, : shared // page_size], (len(own), 1))
         table = np.hstack([prefix, pieces[1:, : -(-max(own) // page_size)]])
-        q = 2 * normal(rng, len(own), heads, dim)
+        q = 2 * normal_fp16(rng, len(own), heads, dim)
         if is_extreme:
             q[..., 0] = rng.choice([-400, 400], q.shape[:2])
             k[..., 0] = 1

@@ -5,11 +5,12 @@ from numpy.random import Generator
 
 from labs.experts import costs
 from labs.experts.exercises.shared import sent_by_all
-from labs.experts.matching import by_rank, normal
+from labs.experts.matching import by_rank
 from labs.experts.observed import Exchanged
 from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, count_calls, explain_ranks
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw

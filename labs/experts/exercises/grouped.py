@@ -126,7 +126,7 @@ def budget(case: Case, trace: GroupedTrace) -> str:
 def explain(case: Case, failure: Failure) -> str | None:
     if failure.facts.get("tensor") in ("x", "weights"):
         return f"{failure.message} Check each tile's expert and first row."
-    return kernel_traces.explain_mask(failure) or kernel_traces.explain_language(failure)
+    return kernel_traces.explain_kernel(case, failure)
 
 
 EXERCISE = Exercise(

@@ -9,10 +9,11 @@ from numpy.random import Generator
 
 from labs.experts import costs, matching
 from labs.experts.exercises.shared import sent_by_all
-from labs.experts.matching import best, by_rank, clear_rows, is_clear, normal
+from labs.experts.matching import best, by_rank, clear_rows, is_clear
 from labs.experts.observed import BothPasses, LayerRun
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import collectives, explain_ranks, remark_on_nccl
 from labs.kit.quantities import BYTES, TIME, show
 from labs.kit.questions import Derivable, Draw

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts.exercises.shared import random_logits, softmax, through_softmax
-from labs.experts.matching import as_mask, best, normal
+from labs.experts.matching import as_mask, best
 from labs.experts.observed import Routed
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare
 from labs.kit.quantities import SHARE, show
 from labs.kit.questions import Derivable, Draw

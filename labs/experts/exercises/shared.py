@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
-from labs.experts.matching import best, clear_rows, is_clear, normal
+from labs.experts.matching import best, clear_rows, is_clear
 from labs.experts.observed import Wait
 from labs.kit.child.rank_events import Ranks, Result
 from labs.kit.exercise import Mistake
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import collectives, events
 from labs.kit.judging.replay import bytes_sent
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts.exercises.shared import random_choices, require_no_wait
-from labs.experts.matching import normal
 from labs.experts.observed import ExpertCall, Sorted
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, is_close
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.experts import costs, matching
-from labs.experts.matching import as_mask, best, by_rank, clear_rows, is_clear, normal
+from labs.experts.matching import as_mask, best, by_rank, clear_rows, is_clear
 from labs.experts.observed import BothPasses
 from labs.kit.child.rank_events import Event, Ranks
 from labs.kit.exercise import Call, Case, Mistake
 from labs.kit.judging import nccl_rules, replay
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.line_costs import LineCost
 from labs.kit.judging.rank_checks import explain_ranks
 from labs.kit.project import Cost, Project

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal
 from labs.fusion.observed import Training
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -45,9 +45,9 @@ def cases(rng: Generator) -> list[Case]:
         return Case(
             f"{STEPS} steps on {tokens} tokens, with a weight of {inputs}×{outputs}",
             {
-                "weight": normal(rng, inputs, outputs, dtype=np.float32),
-                "x": normal(rng, STEPS, tokens, inputs, dtype=np.float32),
-                "y": normal(rng, STEPS, tokens, outputs, dtype=np.float32),
+                "weight": normal(rng, inputs, outputs),
+                "x": normal(rng, STEPS, tokens, inputs),
+                "y": normal(rng, STEPS, tokens, outputs),
                 "rates": [each * rng.uniform(0.8, 1.2) for each in (0.4, 0.2, 0.05)],
             },
         )

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal
 from labs.fusion.observed import Compiled
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.advice import advice_for
+from labs.kit.judging.inputs import normal
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -47,8 +47,8 @@ def cases(rng: Generator) -> list[Case]:
     def case(
         label: str, scale: float, padded: int, outlier: float = 0, is_in_padding: bool = False
     ) -> Case:
-        gate = normal(rng, 7, 12, scale=scale, dtype=np.float32)
-        up = normal(rng, 7, 12, scale=scale, dtype=np.float32)
+        gate = normal(rng, 7, 12, scale=scale)
+        up = normal(rng, 7, 12, scale=scale)
         is_real = rng.permutation(7) >= padded
         if outlier:
             row = rng.choice(np.flatnonzero(~is_real if is_in_padding else is_real))

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import gemms, labels_for, losses_and_gradients, normal
+from labs.fusion.exercises.shared import gemms, labels_for, losses_and_gradients
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -41,8 +42,8 @@ def cases(rng: Generator) -> list[Case]:
     ) -> Case:
         labels = labels_for(rng, tokens, vocabulary, ignored)
         inputs = {
-            "x": normal(rng, tokens, 6, dtype=np.float32),
-            "weight": normal(rng, vocabulary, 6, dtype=np.float32),
+            "x": normal(rng, tokens, 6),
+            "weight": normal(rng, vocabulary, 6),
             "labels": labels,
             "chunk": chunk,
         }

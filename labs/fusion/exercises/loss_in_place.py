@@ -4,10 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import labels_for, losses_and_gradients, normal
+from labs.fusion.exercises.shared import labels_for, losses_and_gradients
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import TIME, show
 from labs.kit.questions import Derivable, Draw
 
@@ -38,7 +40,7 @@ def cases(rng: Generator) -> list[Case]:
     def case(
         tokens: int, vocabulary: int, twist: str = "", shift: float = 0, counted: bool = False
     ) -> Case:
-        logits = normal(rng, tokens, vocabulary, scale=2) + np.float16(shift)
+        logits = normal_fp16(rng, tokens, vocabulary, scale=2) + np.float16(shift)
         labels = labels_for(rng, tokens, vocabulary, slice(1, None, 3) if twist else slice(0))
         labels[0] = vocabulary - 1
         labels[-1] = 0
@@ -105,7 +107,7 @@ EXERCISE = Exercise(
     judge=judge,
     budget=budget,
     counts=lambda case, run: shared.traffic(run, case.inputs["logits"]),
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     picture=lambda case, run: passes_by_kernel(run, "logits", case.inputs["logits"].nbytes),
     recount=shared.recount,
     hints=(

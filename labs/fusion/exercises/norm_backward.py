@@ -4,10 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal, rstd_of
+from labs.fusion.exercises.shared import rstd_of
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import SHARE, power_of_two_from, show
 from labs.kit.questions import Derivable, Draw
 
@@ -35,13 +37,13 @@ def partial_sums(draw: Draw) -> Derivable:
 
 def cases(rng: Generator) -> list[Case]:
     def case(tokens: int, width: int, rows: int, scale: float = 1, counted: bool = False) -> Case:
-        x = normal(rng, tokens, width, scale=scale)
+        x = normal_fp16(rng, tokens, width, scale=scale)
         inputs = {
             "x": x,
-            "weight": normal(rng, width),
+            "weight": normal_fp16(rng, width),
             "rstd": rstd_of(x.astype(np.float64), 1e-5)[:, 0].astype(np.float32),
-            "d_out": normal(rng, tokens, width),
-            "d_stream": normal(rng, tokens, width, scale=1 / scale),
+            "d_out": normal_fp16(rng, tokens, width),
+            "d_stream": normal_fp16(rng, tokens, width, scale=1 / scale),
             "rows": rows,
         }
         size = "" if scale == 1 else f", entries of about {scale:g}"
@@ -112,7 +114,7 @@ EXERCISE = Exercise(
     judge=judge,
     budget=budget,
     counts=lambda case, run: shared.traffic(run, case.inputs["x"]),
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     picture=lambda case, run: passes_by_kernel(run, "x", case.inputs["x"].nbytes),
     recount=shared.recount,
     hints=(

@@ -4,10 +4,12 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import eps_for, normal, rstd_of
+from labs.fusion.exercises.shared import eps_for, rstd_of
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw
 
@@ -35,9 +37,9 @@ def bytes_spared(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     def case(tokens: int, width: int, scale: float = 1, counted: bool = False) -> Case:
         inputs = {
-            "x": normal(rng, tokens, width, scale=min(scale, 1)),
-            "residual": normal(rng, tokens, width, scale=scale),
-            "weight": normal(rng, width),
+            "x": normal_fp16(rng, tokens, width, scale=min(scale, 1)),
+            "residual": normal_fp16(rng, tokens, width, scale=scale),
+            "weight": normal_fp16(rng, width),
             "eps": eps_for(scale),
         }
         size = "" if scale == 1 else f", a residual of about {scale:g}"
@@ -91,7 +93,7 @@ EXERCISE = Exercise(
     judge=judge,
     budget=budget,
     counts=lambda case, run: shared.traffic(run, case.inputs["x"]),
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     picture=lambda case, run: passes_by_kernel(run, "x", case.inputs["x"].nbytes),
     recount=shared.recount,
     hints=(

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -39,10 +40,10 @@ def cases(rng: Generator) -> list[Case]:
     def case(tokens: int, heads: int, dim: int, counted: bool = False) -> Case:
         angles = rng.uniform(-np.pi, np.pi, (tokens, dim // 2))
         inputs = {
-            "x": normal(rng, tokens, heads, dim),
+            "x": normal_fp16(rng, tokens, heads, dim),
             "cos": np.cos(angles).astype(np.float16),
             "sin": np.sin(angles).astype(np.float16),
-            "d_out": normal(rng, tokens, heads, dim),
+            "d_out": normal_fp16(rng, tokens, heads, dim),
         }
         return Case(f"x is {tokens}×{heads}×{dim}", inputs, expected=counted)
 
@@ -106,7 +107,7 @@ EXERCISE = Exercise(
     judge=judge,
     budget=budget,
     counts=lambda case, run: shared.traffic(run, case.inputs["x"]),
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     picture=lambda case, run: passes_by_kernel(run, "x", case.inputs["x"].nbytes),
     recount=shared.recount,
     hints=(

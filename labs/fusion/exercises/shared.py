@@ -6,10 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.observed import Kernel, Run
-from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging import bills
-from labs.kit.judging.kernel_traces import explain_language, explain_mask
 from labs.kit.judging.wrong_outputs import diagnose
 from labs.kit.report.values import named
 
@@ -17,10 +15,6 @@ TOLERANCE = 4e-3  # a few roundings to fp16
 SMALLEST_FP16 = 2.0**-24
 LARGEST_FP16 = 65_504
 NOT_COUNTED = "Only the last case is counted."
-
-
-def normal(rng: Generator, *shape: int, scale: float = 1, dtype: type = np.float16) -> np.ndarray:
-    return (scale * rng.standard_normal(shape)).astype(dtype)
 
 
 def wide(case: Case, *names: str) -> list[np.ndarray]:
@@ -108,10 +102,6 @@ def recount(case: Case, run: Run) -> str:
         for each in run["kernels"]
     ]
     return "\n".join([*lines, named(run["results"])])
-
-
-def explain_kernel(case: Case, failure: Failure) -> str | None:
-    return explain_language(failure) or explain_mask(failure)
 
 
 def rstd_of(x: np.ndarray, eps: float) -> np.ndarray:

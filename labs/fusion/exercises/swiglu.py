@@ -4,10 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal
 from labs.fusion.figures.pictures import passes_by_kernel
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import BYTES, show
 from labs.kit.questions import Derivable, Draw
 
@@ -40,10 +41,10 @@ def must_be_saved(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     def case(tokens: int, hidden: int, scale: float = 2, counted: bool = False) -> Case:
         inputs = {
-            "gate": normal(rng, tokens, hidden, scale=scale),
-            "up": normal(rng, tokens, hidden),
-            "weight": normal(rng, 24, hidden, scale=hidden**-0.5),
-            "d_out": normal(rng, tokens, 24),
+            "gate": normal_fp16(rng, tokens, hidden, scale=scale),
+            "up": normal_fp16(rng, tokens, hidden),
+            "weight": normal_fp16(rng, 24, hidden, scale=hidden**-0.5),
+            "d_out": normal_fp16(rng, tokens, 24),
         }
         size = "" if scale == 2 else f", with gates of about {scale:g}"
         return Case(f"gate is {tokens}×{hidden}{size}", inputs, expected=counted)
@@ -114,7 +115,7 @@ EXERCISE = Exercise(
         "tensors saved": f"{saved(case, run):g}",
         "passes outside the GEMMs": f"{shared.passes(run, case.inputs['gate']):g}",
     },
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     picture=lambda case, run: passes_by_kernel(run, "gate", case.inputs["gate"].nbytes),
     recount=shared.recount,
     hints=(

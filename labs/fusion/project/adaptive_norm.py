@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from labs.fusion.exercises import shared
-from labs.fusion.exercises.shared import normal
 from labs.fusion.observed import Run
 from labs.kit.exercise import Call, Case
 from labs.kit.judging import bills
+from labs.kit.judging.inputs import normal_fp16
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.project import Cost, Project
 
 EPS = 1e-6
@@ -47,11 +48,11 @@ def cases(rng: np.random.Generator) -> list[Case]:
     def case(batch: int, tokens: int, width: int, twist: str = "") -> Case:
         size = 0.001 if twist == "entries of about 0.001" else 2
         arrays = {
-            "x": normal(rng, batch, tokens, width, scale=size),
-            "branch": normal(rng, batch, tokens, width, scale=size),
-            "modulation": normal(rng, batch, 3 * width),
-            "d_out": normal(rng, batch, tokens, width),
-            "d_stream": normal(rng, batch, tokens, width),
+            "x": normal_fp16(rng, batch, tokens, width, scale=size),
+            "branch": normal_fp16(rng, batch, tokens, width, scale=size),
+            "modulation": normal_fp16(rng, batch, 3 * width),
+            "d_out": normal_fp16(rng, batch, tokens, width),
+            "d_stream": normal_fp16(rng, batch, tokens, width),
         }
         if twist == "a gate of 0, and x near 2,000":
             arrays["x"] += 2000
@@ -126,6 +127,6 @@ PROJECT = Project(
     ),
     count=count,
     by_line=bills.line_costs,
-    explain=shared.explain_kernel,
+    explain=explain_kernel,
     has_kernel=True,
 )

@@ -71,6 +71,11 @@ def require_left_alone(trace: Trace, name: str) -> None:
         )
 
 
+def explain_kernel(case: Case, failure: Failure) -> str | None:
+    """An `explain` for a Triton exercise that has no advice of its own."""
+    return explain_mask(failure) or explain_language(failure)
+
+
 def explain_language(failure: Failure) -> str | None:
     """Adds advice to an error that any Triton kernel can meet."""
     if "pointer<" in failure.message and "float32" in failure.message:

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import count_messages
 from labs.kit.quantities import MIB, TIME
 from labs.kit.questions import Derivable, Draw
@@ -14,7 +15,6 @@ from labs.ring_allreduce import costs
 from labs.ring_allreduce.exercises.shared import (
     explain_ring,
     judge_sum,
-    normal,
     ranks_label,
     ring_budget,
 )

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import (
     count_messages,
     events,
@@ -21,7 +22,6 @@ from labs.ring_allreduce.exercises.shared import (
     explain_ring,
     float64,
     judge_sum,
-    normal,
     ranks_label,
 )
 from labs.ring_allreduce.figures import pictures

@@ -4,10 +4,11 @@ from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, count_messages, require_only_messages
 from labs.kit.quantities import TIME
 from labs.kit.questions import Derivable, Draw
-from labs.ring_allreduce.exercises.shared import explain_ring, float64, normal, ranks_label
+from labs.ring_allreduce.exercises.shared import explain_ring, float64, ranks_label
 from labs.ring_allreduce.observed import Array
 
 

@@ -5,11 +5,12 @@ from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, count_calls, events, require_calls_within
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 from labs.ring_allreduce import training
-from labs.ring_allreduce.exercises.shared import batches, explain_ring, float64, normal, ranks_label
+from labs.ring_allreduce.exercises.shared import batches, explain_ring, float64, ranks_label
 from labs.ring_allreduce.observed import BothPasses
 
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from labs.kit.child.outcome import Failure
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Case, Mistake
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import (
     bytes_sent,
     compare,
@@ -20,10 +21,6 @@ from labs.ring_allreduce.observed import Array
 
 CHUNK = 36  # more than ranks², so that what was added into a chunk can be told from its values
 NOTATION = "(B2 means chunk B as rank 2 first had it.)"
-
-
-def normal(rng: Generator, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape).astype(np.float32)
 
 
 def ranks_label(ranks: int) -> str:

@@ -6,6 +6,7 @@ from numpy.random import Generator
 from labs.flash_attention.reference import scores_of, softmax
 from labs.kit.child.rank_events import Ranks
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import count_calls, explain_ranks
 from labs.kit.quantities import BYTES, GIB
 from labs.kit.questions import Derivable, Draw
@@ -13,7 +14,6 @@ from labs.tensor_parallel.exercises.shared import (
     TOKENS,
     WIDTH,
     column_indices,
-    normal,
     one_all_reduce,
     partial_sums,
     require_the_sum,
@@ -45,9 +45,14 @@ def cases(rng: Generator) -> list[Case]:
 
 
 def _case(rng: Generator, ranks: int, heads: int, kv_heads: int) -> Case:
-    weights = [normal(rng, WIDTH, count * DIM) for count in (heads, kv_heads, kv_heads)]
-    weights.append(normal(rng, heads * DIM, WIDTH))
-    inputs = {"x": normal(rng, TOKENS, WIDTH), "weights": weights, "dim": DIM, "count": ranks}
+    weights = [normal(rng, WIDTH, count * DIM, scale=0.5) for count in (heads, kv_heads, kv_heads)]
+    weights.append(normal(rng, heads * DIM, WIDTH, scale=0.5))
+    inputs = {
+        "x": normal(rng, TOKENS, WIDTH, scale=0.5),
+        "weights": weights,
+        "dim": DIM,
+        "count": ranks,
+    }
     return Case(f"{ranks} ranks, {heads} query heads sharing {kv_heads}", inputs)
 
 

@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from labs.kit.child.rank_events import Ranks, Result
 from labs.kit.exercise import Case
+from labs.kit.judging.inputs import normal
 from labs.kit.judging.rank_checks import compare, require_calls_within
 from labs.kit.judging.wrong_outputs import WrongOutputs
 
@@ -12,14 +13,10 @@ TOKENS = 12
 WIDTH = 6
 
 
-def normal(rng: Generator, *shape: int) -> np.ndarray:
-    return (rng.standard_normal(shape) / 2).astype(np.float32)
-
-
 def mlp_case(rng: Generator, ranks: int, hidden: int, **more: tuple[int, ...]) -> Case:
     """`more` gives the shapes of further inputs, or another shape for one of these."""
     shapes = {"x": (TOKENS, WIDTH), "w1": (WIDTH, hidden), "w2": (hidden, WIDTH)} | more
-    inputs = {name: normal(rng, *shape) for name, shape in shapes.items()}
+    inputs = {name: normal(rng, *shape, scale=0.5) for name, shape in shapes.items()}
     label = f"{ranks} rank{'s' * (ranks > 1)}, {hidden} hidden units"
     return Case(label, inputs | {"count": ranks})
 

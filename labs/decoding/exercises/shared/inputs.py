@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from labs.kit.judging.inputs import normal_fp16
+
 UNUSED_ENTRY = 1_000_000  # of a page table: far outside any pool here
-
-
-def normal(rng: Generator, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape).astype(np.float16)
 
 
 def poisoned(*shape: int, dtype: type = np.float16) -> np.ndarray:
@@ -38,7 +36,7 @@ def filled_pool(
     pool = np.full((pages, *page_shape), unused, np.float16)
     for row, length in zip(table, lengths, strict=True):
         tokens = np.arange(length)
-        pool[row[tokens // page_size], tokens % page_size] = normal(rng, length, *rest)
+        pool[row[tokens // page_size], tokens % page_size] = normal_fp16(rng, length, *rest)
     return pool
 
 
