@@ -82,6 +82,8 @@ def disagreements(page: Page, question: BookQuestion) -> Iterator[str]:
     unanswered = box.inner_text()
     if _as_shown(question.posed.text) not in unanswered:
         yield f"question {question.number} is not the lab's"
+    if question.precision not in unanswered:
+        yield f"question {question.number} does not say how many figures it needs"
     if _as_shown(question.working) in unanswered:
         yield f"question {question.number} shows its working before a guess"
     texts = list(dict.fromkeys(trials(question)))

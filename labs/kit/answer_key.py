@@ -31,6 +31,7 @@ class AnswerKey:
     right: list[Interval]
     too_rough: list[Interval]  # the answer rounds to these, and so does a mistake
     mistakes: list[KnownMistake]
+    one_figure: list[Interval]  # the answer so rounded, which is wrong
 
 
 def holds(intervals: Iterable[Interval], value: float) -> bool:
@@ -56,7 +57,9 @@ def make(answer: float, unit: Unit, mistakes: Sequence[tuple[float, str]]) -> An
         known.append(KnownMistake(_merged([*_close_to(value, unit), *_points(its_own)]), text))
     if unit is BYTES:
         known.append(KnownMistake(_points(_in_the_other_prefix(answer)), MIXED_UP))
-    return AnswerKey(_merged([*close, *_points(set(ours) - shared)]), _points(shared), known)
+    right = _merged([*close, *_points(set(ours) - shared)])
+    one_figure = _roundings(answer, unit, fewest=1) - _roundings(answer, unit)
+    return AnswerKey(right, _points(shared), known, _points(one_figure))
 
 
 def _close_to(value: float, unit: Unit) -> list[Interval]:
@@ -66,12 +69,12 @@ def _close_to(value: float, unit: Unit) -> list[Interval]:
     return [(x, x) for figures in range(3, 18) for x in _rounded(value, figures)]
 
 
-def _roundings(value: float, unit: Unit) -> set[float]:
-    """To two figures or more, in whichever unit it is written: 1.5 MiB is also 1.6 MB."""
+def _roundings(value: float, unit: Unit, fewest: int = 2) -> set[float]:
+    """To `fewest` figures or more, in whichever unit it is written: 1.5 MiB is also 1.6 MB."""
     if unit is COUNT and value < EXACT_BELOW and value == round(value):
         return {value}
     scales = [1024**power for power in range(5 if unit is BYTES else 1)]
-    lengths = range(2, 13) if unit is COUNT else (2, 3)  # any more are well within 1%
+    lengths = range(fewest, 13 if unit is COUNT else 4)  # any more are well within 1%
     return {x * scale for scale in scales for n in lengths for x in _rounded(value / scale, n)}
 
 

@@ -9,10 +9,11 @@ from typing import TypeVar
 from labs.kit import answer_key, quantities
 from labs.kit.answer_key import AnswerKey, holds
 from labs.kit.measure.records import Record
-from labs.kit.quantities import Unit, echo, show
+from labs.kit.quantities import COUNT, Unit, echo, show
 
 T = TypeVar("T")
 MORE_FIGURES = "Give more figures: so rounded, the answer cannot be told from a usual mistake."
+ONE_FIGURE = "That is the answer to one significant figure, which is too rough: two are needed."
 
 
 class Draw:
@@ -67,6 +68,16 @@ def read_prediction(question: Question, typed: object) -> float:
     return quantities.read(typed, question.unit, question.text)
 
 
+def precision_needed(question: Question) -> str:
+    """The rule that marks it, if any. It goes by the unit, and so gives nothing away."""
+    if isinstance(question, Empirical):
+        return ""
+    rule = "To be right, a prediction needs at least two significant figures."
+    if question.unit is COUNT:
+        rule += f" A whole count under {answer_key.EXACT_BELOW:,} must be exact."
+    return rule
+
+
 def is_right(question: Question, value: float) -> bool:
     return isinstance(question, Empirical) or holds(question.key.right, value)
 
@@ -88,6 +99,8 @@ def mark_derivable(
     if is_too_rough(question, value):
         return False, f"{said} is too rough to mark. {MORE_FIGURES}"
     why = mistake_behind(question, value)
+    if reveal and not why and holds(question.key.one_figure, value):
+        why = ONE_FIGURE
     if book is not None and is_right(book, value):
         why = f"It is the answer for the book's numbers, and yours differ: {question.text}"
     parts = [f"{said} is not right.", why, question.working if reveal else ""]

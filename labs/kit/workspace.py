@@ -19,6 +19,7 @@ from labs.kit.exercise import HINT_TITLES
 from labs.kit.lab import NO_SOLUTIONS, Lab, find_lab
 from labs.kit.measure import records
 from labs.kit.project import Task
+from labs.kit.questions import precision_needed
 from labs.kit.report import progress
 from labs.kit.report.output import Output, notebook
 from labs.kit.report.summary import Report
@@ -97,7 +98,7 @@ class Workspace:
             return self._show([saved_as, *progress.missing_id(known, self._work.root)])
         posed = known.identity.pose(exercise)
         ask = f'Answer with {posed.unit.name}, written like "{posed.unit.example}".'
-        ask += " Arithmetic will do too."
+        ask += f" Arithmetic will do too. {precision_needed(posed)}".rstrip()
         if saved := known.predictions(exercise):
             ask += f" Your prediction so far is {saved[-1]['typed']}."
         return self._show([posed.text, ask, *progress.missing_id(known, self._work.root)])

@@ -86,6 +86,25 @@ def test_a_rounding_that_a_mistake_shares_gets_a_request_for_more_figures():
     assert "Launch" in mark_derivable(question, 1.16e-3, reveal=False)[1]
 
 
+@pytest.mark.parametrize(
+    ("unit", "answer", "typed", "is_one_figure"),
+    [
+        (SHARE, 0.0625, "6%", True),
+        (SHARE, 0.0625, "7%", False),
+        (BYTES, 37 * 2**20, "40 MiB", True),
+        (COUNT, 7300, "7000", True),
+        (COUNT, 128, "100", False),  # two figures would not do either
+    ],
+)
+def test_one_figure_is_called_too_rough_only_where_the_answer_is_shown(
+    unit, answer, typed, is_one_figure
+):
+    question = Derivable("How much?", unit, answer, working="")
+    earned, text = mark_derivable(question, read(typed, unit), reveal=True)
+    assert not earned and ("two are needed" in text) == is_one_figure
+    assert mark_derivable(question, read(typed, unit), reveal=False)[1].endswith("is not right.")
+
+
 def test_a_rounded_mistake_is_named_only_if_it_could_be_no_other():
     question = Derivable("How long?", TIME, 7, "", [(3.14, "A."), (3.06, "B."), (5.24, "C.")])
     assert mark_derivable(question, 3.1, reveal=False)[1] == "3.1 s is not right."

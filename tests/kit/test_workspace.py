@@ -71,6 +71,13 @@ def test_a_blank_prediction_shows_the_question_and_saves_nothing(work, workspace
     assert work.events(SYNC) == []
 
 
+def test_the_rule_for_rounding_comes_with_a_question_that_it_marks(workspace):
+    for typed in (None, "700 µs", "3 ms"):
+        assert "two significant figures" in str(workspace.predict("stopwatch_reading", typed))
+    assert "must be exact" in str(workspace.predict("pool_size"))
+    assert "figures" not in str(workspace.predict("host_over_device", "2x"))
+
+
 def test_an_unclear_prediction_leaves_the_last_one_standing(work, workspace):
     workspace.predict("stopwatch_reading", "704 µs")
     with pytest.raises(UsageError, match="Add the unit"):

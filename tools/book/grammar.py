@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 
 from labs.kit import comparisons, phrases, quantities
-from labs.kit.questions import MORE_FIGURES
+from labs.kit.questions import MORE_FIGURES, ONE_FIGURE
 
 
 def script() -> str:
@@ -48,6 +48,7 @@ def script() -> str:
         "largest": json.dumps(quantities.LARGEST),
         "longest": json.dumps(quantities.LONGEST),
         "moreFigures": json.dumps(MORE_FIGURES),
+        "oneFigure": json.dumps(ONE_FIGURE),
     }
     return f"const ptmGrammar = {_object(fields)};\n"
 

@@ -8,7 +8,7 @@ from labs.kit import comparisons
 from labs.kit.exercise import Exercise
 from labs.kit.lab import Lab
 from labs.kit.measure import records
-from labs.kit.questions import Derivable, Draw, Question, model_and_measurements
+from labs.kit.questions import Derivable, Draw, Question, model_and_measurements, precision_needed
 from labs.kit.report.markup import inline
 
 
@@ -41,6 +41,10 @@ class BookQuestion:
     @property
     def is_derivable(self) -> bool:
         return isinstance(self.posed, Derivable)
+
+    @property
+    def precision(self) -> str:
+        return precision_needed(self.posed)
 
     @property
     def working(self) -> str:

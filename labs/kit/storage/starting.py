@@ -9,7 +9,14 @@ from labs.kit.exercise import Exercise
 from labs.kit.files import write_whole
 from labs.kit.lab import NO_SOLUTIONS, all_labs
 from labs.kit.project import Task
-from labs.kit.questions import MORE_FIGURES, Derivable, is_right, is_too_rough, read_prediction
+from labs.kit.questions import (
+    MORE_FIGURES,
+    Derivable,
+    is_right,
+    is_too_rough,
+    precision_needed,
+    read_prediction,
+)
 from labs.kit.storage import history
 from labs.kit.storage.events import Event, text_of
 from labs.kit.storage.identity import MAX_LENGTH, Identity
@@ -123,6 +130,8 @@ def predict(work: WorkFolder, exercise: Exercise, typed: object) -> str:
         lines[-1] += f" Your first prediction, {first['typed']}, is kept beside it."
     if is_too_rough(question, value):
         lines.append(MORE_FIGURES)
+    elif rule := precision_needed(question):
+        lines.append(rule)
     return "\n".join(lines)
 
 

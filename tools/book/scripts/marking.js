@@ -27,7 +27,8 @@ const ptmMarking = (() => {
       const message = `${said} is too rough to mark. ${ptmGrammar.moreFigures}`;
       return { verdict: "unclear", message };
     }
-    const mistake = key.mistakes.find((each) => holds(each.intervals, value))?.text;
+    let mistake = key.mistakes.find((each) => holds(each.intervals, value))?.text;
+    if (!mistake && holds(key.one_figure, value)) mistake = ptmGrammar.oneFigure;
     return { ...guess, verdict: "wrong", message: `${said} is not right.`, mistake };
   }
 
