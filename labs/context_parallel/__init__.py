@@ -1,9 +1,8 @@
 """How do eight GPUs share one document?"""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from labs.kit.lab import Lab
+from labs.kit.lab import Lab, on_first_use
 from labs.kit.launcher import run_ranks as run_ranks
 from labs.kit.workspace import learners_functions
 
@@ -24,11 +23,7 @@ LAB = Lab(
 
 globals().update(learners_functions(LAB))
 
-_HOMES = {"ring_attention": "ring.api", "shard": "ring.sharding", "unshard": "ring.sharding"}
-
-
-def __getattr__(name: str) -> Any:
-    """Loaded on first use, since the lab's other functions need neither torch nor Triton."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+# The lab's other functions need neither torch nor Triton.
+__getattr__ = on_first_use(
+    __name__, ring_attention="ring.api", shard="ring.sharding", unshard="ring.sharding"
+)

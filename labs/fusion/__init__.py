@@ -1,9 +1,8 @@
 """Where did the rest of the step go?"""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from labs.kit.lab import Lab
+from labs.kit.lab import Lab, on_first_use
 from labs.kit.workspace import learners_functions
 
 if TYPE_CHECKING:
@@ -20,9 +19,5 @@ LAB = Lab(
 
 globals().update(learners_functions(LAB))
 
-
-def __getattr__(name: str) -> Any:
-    """`patch` is loaded on first use: it brings in transformers, and kernels that are answers."""
-    if name != "patch":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.patching.api").patch
+# It brings in transformers, and kernels that are answers.
+__getattr__ = on_first_use(__name__, patch="patching.api")

@@ -2,10 +2,11 @@
 
 import importlib
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from labs.kit import own_labs
 from labs.kit.errors import UsageError, unknown
@@ -153,6 +154,17 @@ class Lab:
 
 def is_installed(package: str) -> bool:
     return importlib.util.find_spec(package) is not None
+
+
+def on_first_use(package: str, **modules: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a lab's `__init__.py`. Each keyword is a name, and its module there."""
+
+    def load(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
+
+    return load
 
 
 def lab_names() -> list[str]:

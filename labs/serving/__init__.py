@@ -1,8 +1,8 @@
 """Why does a server with free memory turn users away?"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from labs.kit.lab import Lab
+from labs.kit.lab import Lab, on_first_use
 from labs.kit.workspace import learners_functions
 
 if TYPE_CHECKING:
@@ -20,11 +20,5 @@ LAB = Lab(
 
 globals().update(learners_functions(LAB))
 
-
-def __getattr__(name: str) -> Any:
-    """The engine loads PyTorch, which no check needs, so it is imported on first use."""
-    if name != "Engine":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from labs.serving.engine.api import Engine
-
-    return Engine
+# The engine loads PyTorch, which no check needs.
+__getattr__ = on_first_use(__name__, Engine="engine.api")
