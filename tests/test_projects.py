@@ -6,11 +6,13 @@ from functools import cache
 from itertools import pairwise
 
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from labs.kit import checking, machine
 from labs.kit.child import wire
 from labs.kit.figures import tier_times
-from labs.kit.lab import all_labs
+from labs.kit.lab import all_labs, find_lab
 from labs.kit.project import TIERS
 from labs.kit.report import summary
 from tools import project_answers
@@ -128,3 +130,12 @@ def test_the_record_is_of_these_answers_and_their_times_follow_the_tiers(lab, pr
     assert record.extras.get("costs") == costs, "Run tools.record_projects --recount."
     bronze, silver, gold = (record.one(tier, name="answer").median for tier in TIERS)
     assert bronze > silver > gold
+
+
+def test_the_tiers_chart_keeps_its_legend_off_the_grid():
+    lab = find_lab("tiling")
+    figure = Figure(layout="constrained")
+    tier_times.charts_of(lab)["softmax_tiers"]().draw(figure)
+    figure.draw_without_rendering()
+    (legend,) = figure.findobj(Legend)
+    assert not legend.get_window_extent().overlaps(figure.axes[0].get_window_extent())

@@ -19,6 +19,7 @@ from labs.timing.simulated_cuda import Tensor, new_gpu
 from labs.timing.simulator import SimulatedGPU
 
 FLUSH_US = 80.0
+DIFFERENCES = 9  # on a device, one stall in the shorter loop makes a single difference negative
 
 
 def prepare(on_device: bool) -> None:
@@ -178,9 +179,19 @@ def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:
         "device_clock": lambda: statistics.median(
             answer.device_samples(one_kernel, x, junk.zero_, 50)
         ),
-        "loop_difference": lambda: answer.time_per_call(one_kernel, x),
+        "loop_difference": lambda: statistics.median(
+            answer.time_per_call(one_kernel, x) for _ in range(DIFFERENCES)
+        ),
     }
     if exercise not in timings:
         return {"summary": "This exercise is not run on a device."}
-    seconds = timings[exercise]()
-    return {"summary": f"Your code times 2x + 1 on 16 MiB at {show(seconds, TIME)} on {where}."}
+    return {"summary": reading_in_words(timings[exercise](), where)}
+
+
+def reading_in_words(seconds: float, where: str) -> str:
+    if seconds > 0:
+        return f"Your code times 2x + 1 on 16 MiB at {show(seconds, TIME)} on {where}."
+    return (
+        f"Your code's time for 2x + 1 on {where} was not above zero, so it is no measurement. "
+        "Noise can do that to a difference of two times. Check again when the machine is quiet."
+    )

@@ -92,6 +92,7 @@ ANSWERS = {
             {BATCH: "    1 / (rank - 1)\n" + BATCH},
             "On rank 1: ZeroDivisionError: division by zero. Ranks 0 and 2 were waiting for it.",
         ),
+        wrong("an empty batch", {"[send, receive]": "[]"}, "must skip the call"),
         wrong("zeros", {"return incoming": "return incoming * 0"}, "entries are wrong"),
     ],
     "reduce_scatter": [

@@ -31,7 +31,7 @@ def compare(
     """An entry may be out by `tolerance` of its own size, plus that of its row's typical entry."""
 
     def allowed(exact: np.ndarray) -> np.ndarray:
-        typical = np.sqrt(np.mean(np.atleast_1d(exact) ** 2, -1, keepdims=True))
+        typical = np.sqrt(np.mean(exact**2, -1, keepdims=True)) if exact.ndim else np.abs(exact)
         return tolerance * (np.abs(exact) + typical) + SMALLEST_FP16
 
     def matches(exact: np.ndarray) -> bool:
@@ -41,7 +41,7 @@ def compare(
         return
     if diagnosis := diagnose(wrong_outputs or {}, matches):
         raise Mistake(diagnosis)
-    bills.require_close(name, np.atleast_1d(got), np.atleast_1d(want), allowed(want))
+    bills.require_close(name, got, want, allowed(want))
 
 
 def require_triton(run: Run) -> None:

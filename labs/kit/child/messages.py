@@ -100,6 +100,13 @@ class Journal:
         self.batch = len(self.events)
         try:
             return start(*args, **kwargs)
+        except IndexError as error:
+            if any([*args, *kwargs.values()]):
+                raise
+            raise IndexError(  # and not `Stop`, since the answer may mean to catch it
+                "`batch_isend_irecv` fails on an empty list, as it does on a GPU. A rank with "
+                "nothing to send or receive must skip the call"
+            ) from error
         finally:
             self.batch = None
 

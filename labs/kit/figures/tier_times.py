@@ -63,7 +63,7 @@ def chart(project: Project, record: Record) -> Chart:
         axes.set_xlim(0, 1.2 * max(costs.values()))
         every = [*heights, library / MILLISECOND]
         axes.set_yscale("log")
-        axes.set_ylim(min(every) / 2, 3 * max(every))  # with room above for the legend
+        axes.set_ylim(min(every) / 2, 2 * max(every))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_locator(NullLocator())
@@ -71,7 +71,7 @@ def chart(project: Project, record: Record) -> Chart:
             xlabel=f"counted: {counted}, over the least possible", ylabel="measured time (ms, log)"
         )
         axes.set_title(record.title)
-        axes.legend(loc="upper left")
+        figure.legend(loc="outside lower center")  # on a gridline, its dashes would look like data
         axes.grid()
 
     points = "; ".join(
@@ -83,6 +83,6 @@ def chart(project: Project, record: Record) -> Chart:
         f"{record.extras['work']}, beside {library_name}. {provenance([record])}",
         f"Measured time against counted {counted}: {points}. "
         f"The library takes {show(library, TIME)}.",
-        3.2,
+        3.4,
         draw,
     )

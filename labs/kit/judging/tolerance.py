@@ -18,6 +18,8 @@ def wrong_entries(got: np.ndarray, want: np.ndarray, slack: np.ndarray | float =
 
 def first_difference(name: str, got: np.ndarray, want: np.ndarray, wrong: np.ndarray) -> str:
     """For a mistake that nobody foresaw: expected beside actual."""
+    if wrong.ndim == 0:
+        return f"`{name}` is wrong: expected {float(want):.5g}, got {float(got):.5g}."
     index = tuple(int(i) for i in np.argwhere(wrong)[0])
     return (
         f"{wrong.sum():,} of {wrong.size:,} entries are wrong. The first is {name}{list(index)}: "
