@@ -17,9 +17,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from labs.experts.devices import HOST, MOVES, Devices, TorchCall, tensors_in
 from labs.experts.observed import Wait
 from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_placement import Devices, TorchCall
 from labs.kit.child.worker import MODULE_NAME
 
 _NEEDS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -122,7 +122,7 @@ class _Functions(TorchFunctionMode):
             del self._waits[before:]
         if why := self._why_it_waits(call):
             self._waits[before:] = [{"why": why, "line": line}]
-        return self._placed(call, result)
+        return self._devices.placed(call, result)
 
     def _why_it_waits(self, call: TorchCall) -> str | None:
         devices = self._devices
@@ -135,15 +135,6 @@ class _Functions(TorchFunctionMode):
         if devices.copies_to_the_gpu(call) and not call.kwargs.get("non_blocking"):
             return _TO_THE_GPU
         return None
-
-    def _placed(self, call: TorchCall, result: Any) -> Any:
-        device = self._devices.of_result(call)
-        is_moved = isinstance(result, Tensor) and self._devices.of(result) != device
-        if is_moved and call.name in (*MOVES, "as_tensor", "asarray"):
-            result = result.clone()  # here it is the same tensor, which must stay where it was
-        if device == HOST:
-            self._devices.put_on_host(tensors_in(result))
-        return result
 
 
 def _only_checks_values(call: TorchCall) -> bool:

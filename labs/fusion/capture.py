@@ -14,15 +14,14 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_placement import GPU, HOST, Devices, TorchCall
+from labs.kit.child.torch_trees import tensors_in, tree_map_only
 from labs.kit.child.triton.operators import ALLOCATIONS, PRODUCTS, address_of
 
 WAITS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2")
-READS = ("tolist", "numpy", "cpu", "__repr__", "__format__")
-MOVES = ("to", "type_as")
-FROM_PYTHON = ("tensor", "as_tensor", "new_tensor")
+READS = ("tolist", "numpy", "__repr__", "__format__")
 TAKE_HOST_TENSORS = ("copy_", "_foreach_copy_", "index", "index_put_")
 NO_WAITING = (
     "makes the host wait for the GPU, which a capture does not allow: its kernels are only "
@@ -54,6 +53,7 @@ class Recorded:
 class Gpu:
     """What the imitation knows, and what it has counted."""
 
+    devices: Devices
     captures: int = 0
     replays: int = 0
     launches: list[str] = field(default_factory=list)  # outside any graph
@@ -61,23 +61,17 @@ class Gpu:
     overwritten: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # and its old values
     is_warm: bool = False
     written: set[int] = field(default_factory=set)  # the addresses of tensors changed in place
-    # Every tensor here is really on the CPU. These would be there even with a GPU.
-    host_tensors: dict[int, Tensor] = field(default_factory=dict)
 
     def is_on_host(self, tensor: Tensor) -> bool:
-        return address_of(tensor) in self.host_tensors
+        return self.devices.of(tensor) == HOST
 
     def refuse_in_capture(self, message: str) -> None:
         if self.recording is not None:
             raise Stop(message)
 
 
-def _tensors(nested: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, Tensor)]
-
-
 class _Placement(TorchFunctionMode):
-    """A tensor is the host's if it was made with no device, from nothing that is on the GPU."""
+    """Refuses a copy to or from the host, which on a CPU may run no operator."""
 
     def __init__(self, gpu: Gpu) -> None:
         super().__init__()
@@ -85,24 +79,24 @@ class _Placement(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         gpu = self._gpu
-        name = getattr(func, "__name__", "")
-        kwargs = kwargs or {}
-        operands = _tensors([args, kwargs])
-        # Only `x.device` can name the GPU here. The string "cpu" means what it says.
-        has_device = any(isinstance(x, torch.device) for x in (*args, *kwargs.values()))
-        is_on_gpu = has_device or not all(map(gpu.is_on_host, operands))
-        is_moved = name in MOVES and is_on_gpu and gpu.is_on_host(args[0])
-        if is_on_gpu and name in READS:
+        devices = gpu.devices
+        if getattr(func, "__self__", None) is Tensor.device:
+            return devices.of(args[0])
+        call = TorchCall(getattr(func, "__name__", ""), args, kwargs or {})
+        if call.name in READS and devices.any_on_gpu(args[0]):
             gpu.refuse_in_capture(f"Reading a tensor in Python {NO_WAITING}")
-        if is_moved or (is_on_gpu and name in FROM_PYTHON):
+        lands_in_pinned_memory = call.name == "to" and call.kwargs.get("non_blocking")
+        if devices.copies_to_the_host(call) and not lands_in_pinned_memory:
+            gpu.refuse_in_capture(f"Copying a tensor to the CPU {NO_WAITING}")
+        if devices.copies_to_the_gpu(call):
             gpu.refuse_in_capture(NO_COPYING)
-        result = func(*args, **kwargs)
-        if is_moved:
-            with _disable_current_modes():
-                return result.clone()
-        if not is_on_gpu:
-            gpu.host_tensors |= {address_of(x): x for x in _tensors(result)}
-        return result
+        # Under its second name, the CPU would get a copy of a tensor that is there already.
+        args, kwargs = tree_map_only(torch.device, _real_device, (args, call.kwargs))
+        return devices.placed(call, func(*args, **kwargs))
+
+
+def _real_device(device: torch.device) -> torch.device:
+    return HOST if device == GPU else device
 
 
 class _Operators(TorchDispatchMode):
@@ -118,7 +112,7 @@ class _Operators(TorchDispatchMode):
         gpu = self._gpu
         name = func.overloadpacket.__name__
         kwargs = kwargs or {}
-        operands = _tensors([args, kwargs])
+        operands = tensors_in([args, kwargs])
         is_hosts_work = operands and all(map(gpu.is_on_host, operands))
         if is_hosts_work or func.is_view or name.startswith((*ALLOCATIONS, "lift_fresh")):
             return func(*args, **kwargs)
@@ -126,7 +120,7 @@ class _Operators(TorchDispatchMode):
         if name not in TAKE_HOST_TENSORS and any(x.ndim and gpu.is_on_host(x) for x in operands):
             raise Stop(TWO_DEVICES)
         if func._schema.is_mutable:
-            gpu.written |= set(map(address_of, _tensors([args[0], kwargs.get("out")])))
+            gpu.written |= set(map(address_of, tensors_in([args[0], kwargs.get("out")])))
         if gpu.recording is None:
             gpu.is_warm = gpu.is_warm or bool(PRODUCTS.search(name))
             gpu.launches.append(name)
@@ -137,7 +131,7 @@ class _Operators(TorchDispatchMode):
             gpu.overwritten += [(x.detach(), x.clone()) for x in operands]
         arguments, options = tree_map_only(Tensor, self._frozen, (args, kwargs))
         result = func(*args, **kwargs)
-        results = [x.detach() for x in _tensors(result)]
+        results = [x.detach() for x in tensors_in(result)]
         gpu.recording.append(Recorded(func, arguments, options, results))
         return result
 
@@ -176,7 +170,7 @@ class _Graph:
         self._gpu.recording = None
         with _disable_current_modes(), torch.no_grad():
             for each in self._recorded or []:
-                known = set(map(address_of, _tensors([each.arguments, each.options])))
+                known = set(map(address_of, tensors_in([each.arguments, each.options])))
                 for result in each.results:
                     if address_of(result) not in known and result.is_floating_point():
                         self._gpu.overwritten.insert(0, (result, torch.tensor(torch.nan)))
@@ -190,7 +184,7 @@ class _Graph:
         self._gpu.replays += 1
         with _disable_current_modes(), torch.no_grad():
             for each in self._recorded:
-                fresh = _tensors(each.operator(*each.arguments, **each.options))
+                fresh = tensors_in(each.operator(*each.arguments, **each.options))
                 for kept, values in zip(each.results, fresh, strict=True):
                     kept.data.copy_(values)
 

@@ -1,5 +1,6 @@
 """Runs the learner's fused code, and counts what it moves, saves and launches."""
 
+import inspect
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +14,7 @@ from labs.fusion.overwriting import InPlaceMeter
 from labs.fusion.running import both_passes, checked, one_call
 from labs.kit.child import torch_trace
 from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_placement import Devices
 from labs.kit.child.torch_trace import as_array
 from labs.kit.child.triton.operators import address_of
 from labs.kit.child.triton.trace import prepare as prepare
@@ -92,7 +94,7 @@ def train_from_a_graph(
 ) -> Training:
     """`x` and `y` have a batch for each step."""
     trained = torch.from_numpy(weight)
-    gpu = capture.Gpu()
+    gpu = capture.Gpu(Devices(inspect.getsource(answer), key=address_of))
     with capture.imitating(gpu):
         step = defined(answer, "make_step")(trained, x.shape[1])
     if not callable(step):

@@ -346,6 +346,8 @@ ANSWERS = {
             {"lr * gradient": "lr * gradient * x.new_tensor(1.0)"},
             "copies from the host",
         ),
+        wrong("twice the loss", {".mean()": ".mean() * 2"}, "`loss` is wrong: expected"),
+        wrong("logs the loss", {".mean()": ".mean().to('cpu')"}, "Copying a tensor to the CPU"),
         wrong("no warm-up", {WARM_UP: ""}, "cuBLAS"),
         wrong("the warm-up trains", {"new_zeros": "new_ones"}, "`make_step` changes `weight`"),
         wrong("no replay", {"        graph.replay()\n": ""}, "only records"),

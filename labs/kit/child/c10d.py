@@ -15,6 +15,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from labs.kit.child.torch_trees import tensors_in
+
 KINDS = {
     "send": "send",
     "recv_": "recv",
@@ -152,8 +154,8 @@ def _describe(call: Call, name: str, given: dict[str, Any], first: Any, second: 
 
     nothing: Pieces = [[] for _ in range(size)]
     outgoing = incoming = nothing
-    inputs = _tensors(second)
-    outputs = _tensors(first)
+    inputs = tensors_in(second)
+    outputs = tensors_in(first)
     unpacked = inputs + outputs
     match name:
         case "send":
@@ -212,12 +214,6 @@ def _describe(call: Call, name: str, given: dict[str, Any], first: Any, second: 
     call.inputs = inputs
     call.outputs = outputs
     call.unpacked = unpacked
-
-
-def _tensors(argument: Any) -> list[Tensor]:
-    if isinstance(argument, list):
-        return [tensor for each in argument for tensor in _tensors(each)]
-    return [argument] if isinstance(argument, Tensor) else []
 
 
 def _even_pieces(tensors: list[Tensor], size: int) -> Pieces:

@@ -47,12 +47,8 @@ def cases(rng: Generator) -> list[Case]:
 def _case(rng: Generator, ranks: int, heads: int, kv_heads: int) -> Case:
     weights = [normal(rng, WIDTH, count * DIM, scale=0.5) for count in (heads, kv_heads, kv_heads)]
     weights.append(normal(rng, heads * DIM, WIDTH, scale=0.5))
-    inputs = {
-        "x": normal(rng, TOKENS, WIDTH, scale=0.5),
-        "weights": weights,
-        "dim": DIM,
-        "count": ranks,
-    }
+    x = normal(rng, TOKENS, WIDTH, scale=0.5)
+    inputs = {"x": x, "weights": weights, "dim": DIM, "count": ranks}
     return Case(f"{ranks} ranks, {heads} query heads sharing {kv_heads}", inputs)
 
 

@@ -12,9 +12,9 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
-from torch.utils._pytree import tree_leaves
 
 from labs.kit.child.outcome import Stop
+from labs.kit.child.torch_trees import tensors_in
 from labs.kit.child.worker import learners_line
 
 PRODUCTS = re.compile(r"mm(_|$)|mv_?$|dot$|matmul|linear|einsum|conv(?!ert)|attention|fft")
@@ -74,9 +74,9 @@ class _Operators(TorchDispatchMode):
         self._account.calling(name)
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
-        results = _tensors(result)
+        results = tensors_in(result)
         # `torch.tensor` shows itself only as `lift_fresh`, when it has made the tensor.
-        operands = [] if name == "lift_fresh" else _tensors([args, kwargs])
+        operands = [] if name == "lift_fresh" else tensors_in([args, kwargs])
         known = set(map(address_of, operands))
         fresh = [tensor for tensor in results if address_of(tensor) not in known]
         for tensor in fresh:
@@ -87,7 +87,7 @@ class _Operators(TorchDispatchMode):
         if results and not fresh and not writes:  # a view
             return result
         if writes and not results:  # an operator on lists, such as `_foreach_add_`
-            results = _tensors(args[0])
+            results = tensors_in(args[0])
         read = operands[1:] if FILLS.match(name) else operands
         line = learners_line()
         for tensor in {id(x): x for x in read if x is not kwargs.get("out")}.values():
@@ -95,10 +95,6 @@ class _Operators(TorchDispatchMode):
         for tensor in results:
             self._account.charge(line, address_of(tensor), 0, _distinct_bytes(tensor))
         return result
-
-
-def _tensors(nested: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, Tensor)]
 
 
 def _distinct_bytes(tensor: Tensor) -> int:

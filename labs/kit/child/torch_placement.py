@@ -5,20 +5,26 @@ The answer's arguments are on the GPU, and their `.device` is a second name for 
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
+
+from labs.kit.child.torch_trees import tensors_in
 
 GPU = torch.device("cpu", 0)
 HOST = torch.device("cpu")
 
-MOVES = ("to", "cpu", "type", "type_as")
+_MOVES = ("to", "cpu", "type", "type_as")
 _CONSTRUCTORS = ("tensor", "as_tensor", "asarray")
 # For each call that copies values, which of its arguments has them.
-_SOURCES = dict.fromkeys(MOVES + _CONSTRUCTORS, 0) | {"copy_": 1, "new_tensor": 1, "__setitem__": 2}
+_SOURCES = dict.fromkeys(_MOVES + _CONSTRUCTORS, 0) | {
+    "copy_": 1,
+    "new_tensor": 1,
+    "__setitem__": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -35,21 +41,27 @@ class TorchCall:
         return self.args[place] if len(self.args) > place else self.kwargs.get(name, default)
 
 
-def tensors_in(nested: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, Tensor)]
-
-
 class Devices:
-    def __init__(self, source: str) -> None:
+    """`source` is the answer's. Tensors to which `key` gives one number are in one place."""
+
+    def __init__(self, source: str, key: Callable[[Tensor], int] = id) -> None:
         # An answer that asks what it is running on is told "cpu", and may mean the GPU by that.
         self._cpu_is_the_host = not re.search(r"is_available|\bdevice\.type", source)
-        self._on_host: dict[int, Tensor] = {}  # by id, and kept so that no id is used again
+        self._key = key
+        self._on_host: dict[int, Tensor] = {}  # kept, so that no key is used again
 
     def of(self, tensor: Tensor) -> torch.device:
-        return HOST if id(tensor) in self._on_host else GPU
+        return HOST if self._key(tensor) in self._on_host else GPU
 
-    def put_on_host(self, tensors: list[Tensor]) -> None:
-        self._on_host |= {id(tensor): tensor for tensor in tensors}
+    def placed(self, call: TorchCall, result: Any) -> Any:
+        """Notes where the call's result is, and returns what the answer should be given."""
+        device = self.of_result(call)
+        is_moved = isinstance(result, Tensor) and self.of(result) != device
+        if is_moved and call.name in (*_MOVES, "as_tensor", "asarray"):
+            result = result.clone()  # here it is the same tensor, which must stay where it was
+        if device == HOST:
+            self._on_host |= {self._key(tensor): tensor for tensor in tensors_in(result)}
+        return result
 
     def any_on_gpu(self, nested: Any) -> bool:
         return GPU in map(self.of, tensors_in(nested))
@@ -66,7 +78,7 @@ class Devices:
 
     def _named_by(self, call: TorchCall) -> torch.device | None:
         target = call.kwargs.get("device")
-        if call.name in MOVES and len(call.args) > 1:
+        if call.name in _MOVES and len(call.args) > 1:
             target = target or call.args[1]
         if call.name == "cpu" or isinstance(target, type(torch.IntTensor)):
             return HOST
