@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from labs.decoding import speculation as speculation  # for `verify` to import
 from labs.decoding.enumeration import CannotEnumerate, Chance, outcomes
 from labs.decoding.observed import Branch, Enumerated, Merged, Traced
 from labs.kit.child.formula import formula as formula

@@ -248,6 +248,11 @@ ANSWERS = {
         ),
     ],
     "settle": [
+        wrong(
+            "borrows the next exercise's",
+            {"import numpy as np\n": "import numpy as np\nimport labs.decoding.speculation\n"},
+            "import",
+        ),
         right(
             "one draw",
             {

@@ -142,6 +142,7 @@ EXERCISE = Exercise(
         "branches": str(len(enumerated["branches"])),
         "tokens a step": f"{_tokens(case, enumerated):.3f}",
     },
+    libraries=("labs.decoding.speculation",),
     has_kernel=False,
     hints=(
         "Each row is a distribution for text that has all the earlier guesses in it. When does "

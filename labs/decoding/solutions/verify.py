@@ -1,10 +1,6 @@
 import numpy as np
 
-
-def settle(guess: int, draft: np.ndarray, target: np.ndarray, chance) -> int:
-    if chance.flip(target[guess] / draft[guess]):
-        return guess
-    return chance.pick(np.maximum(target - draft, 0))
+from labs.decoding.speculation import settle
 
 
 def verify(guesses: list[int], drafts: np.ndarray, targets: np.ndarray, chance) -> list[int]:
