@@ -19,9 +19,6 @@ from tools.project import ROOT, chapter, chapter_source, repository
 from tools.sync import facts, files
 
 every_lab = pytest.mark.parametrize("lab", all_labs(), ids=lambda lab: lab.name)
-# Files that have changed since a record was taken, as docs/measurements.md says. The lab's other
-# records hold them as they are now. Delete the entry with the next record.
-AWAITING_A_RECORD = {("serving", "token"): {"serving/engine/api.py", "serving/engine/request.py"}}
 
 
 @cache
@@ -68,10 +65,7 @@ def test_the_books_records_are_full_runs_of_the_code_as_it_is(lab):
         for record in map(records.load, paths):
             assert (record.platform, record.quick) == (part.book_platform, False)
             assert record.extras.get("core_for_each_rank", True)
-            now = part.code_hashes()
-            changed = {file for file in now | record.code if now.get(file) != record.code.get(file)}
-            expected = AWAITING_A_RECORD.get((lab.name, name), set())
-            assert changed == expected, "Timed code has changed: take a new record"
+            assert record.code == part.code_hashes(), "Timed code has changed: take a new record"
 
 
 @every_lab

@@ -37,7 +37,7 @@ def assert_right(out, x, packed, bias=None):
     if packed.format == "int4":
         of_a_term = 2 * eps + 1e-5  # with many rows, the weight is rounded to x's dtype
     elif x.is_cuda:
-        of_a_term = 2e-3  # fp8 tensor cores keep fewer bits of a sum
+        of_a_term = 4e-3  # fp8 tensor cores keep fewer bits of a sum, and hold each for 256 terms
     else:
         of_a_term = 1e-5
     allowed = 0.51 * eps * expected.abs() + of_a_term * spread + 1e-7

@@ -89,12 +89,10 @@ def ring_kernel(
 
     places = _fragment_places(ROWS, ACC)
     zeros = gl.zeros([GROUPS, TILES * TILE, ROWS], gl.float32, ACC)
-    sums = ()
-    for _ in gl.static_range(TURNS):
-        sums += (zeros,)
+    sums = (zeros,) * TURNS
     for step in range(STEPS):
         slots = _slots(step, ROWS, TURNS, AHEAD)
-        new_sums = ()
+        new_sums = ()  # type: Any
         for turn in gl.static_range(TURNS):
             shared_memory.wait_for_copies(AHEAD * TURNS - 1)
             words_at = slots.words + turn * TURN_BYTES
