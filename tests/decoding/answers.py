@@ -251,7 +251,7 @@ ANSWERS = {
         wrong(
             "borrows the next exercise's",
             {"import numpy as np\n": "import numpy as np\nimport labs.decoding.speculation\n"},
-            "import",
+            "may not use the course",
         ),
         right(
             "one draw",
