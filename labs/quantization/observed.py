@@ -38,5 +38,5 @@ class Packed(TypedDict):
 
 class Multiplied(Bill):
     out: np.ndarray
-    activation_bytes: int  # loaded and stored, in `x` and the result
+    bytes_by_tensor: dict[str, int]  # loaded and stored, in each argument and in "out"
     fp8_flops: int  # of the products whose operands were fp8

@@ -65,7 +65,11 @@ def _wrong_outputs(kind: Format, want: np.ndarray) -> dict[str, np.ndarray]:
     is_subnormal = np.abs(want) < smallest_normal
     with_a_one = (want + np.copysign(smallest_normal, want)) / 2
     return {
-        "The sign is never applied.": np.abs(want),
+        "No value is negative. The sign is the bit just above the exponent.": np.abs(want),
+        "Every sign is the wrong way round. A sign bit of 1 means minus.": -want,
+        "An exponent of 0 marks a subnormal, whose mantissa still counts.": np.where(
+            is_subnormal, 0, want
+        ),
         "The subnormals have a sign too.": np.where(is_subnormal, np.abs(want), want),
         "An exponent of 0 marks a subnormal, which has no leading 1.": np.where(
             is_subnormal, with_a_one, want

@@ -77,7 +77,7 @@ def judge(case: Case, run: Multiplied) -> None:
     if np.isinf(run["out"]).any():
         raise Mistake(
             "The result has overflowed. One product of codes can be 448², and fp16 ends at 65,504. "
-            "Keep the sum in fp32 until both scales have been applied."
+            "Multiply the sum by both scales while it is still in fp32."
         )
     judge_product(case, run)
 

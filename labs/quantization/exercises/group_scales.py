@@ -12,8 +12,9 @@ from labs.quantization import integers
 from labs.quantization.figures import pictures
 from labs.quantization.observed import Quantized
 
-TOLERANCE = 1e-3  # of a scale, which leaves room for a small epsilon, or for fp16
-OUTLIER = 30
+TOLERANCE = 4e-3  # of a scale, which may be rounded to 16 bits
+EPSILON = 2e-5  # the most that may be added to a scale, to keep it above 0
+OUTLIER = 60  # times a typical weight
 
 
 def share_rounded_to_zero(draw: Draw) -> Derivable:
@@ -36,17 +37,22 @@ def share_rounded_to_zero(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(outputs: int, inputs: int, group: int, has_zeros: bool = False) -> Case:
-        weight = rng.normal(0, 0.5, (outputs, inputs)) * rng.uniform(0.3, 3, (outputs, 1))
+    def case(outputs: int, inputs: int, group: int, size: float, has_zeros: bool = False) -> Case:
+        weight = rng.normal(size=(outputs, inputs)) * rng.uniform(0.3, 3, (outputs, 1))
         weight[0, rng.integers(inputs)] = OUTLIER
         weight[-1, rng.integers(inputs)] = -OUTLIER / 2
         label = f"{outputs}×{inputs} in groups of {group}"
         if has_zeros:
             weight[1, :group] = 0
             label += ", one of them all zeros"
-        return Case(label, {"weight": weight.astype(np.float32), "group": group})
+        return Case(label, {"weight": (size * weight).astype(np.float32), "group": group})
 
-    return [case(3, 8, 4), case(5, 24, 24), case(3, 21, 7, has_zeros=True), case(8, 128, 32)]
+    return [
+        case(3, 8, 4, size=0.5),
+        case(5, 24, 24, size=0.5),
+        case(3, 21, 7, size=0.5, has_zeros=True),
+        case(8, 128, 32, size=0.02),  # as in a real model
+    ]
 
 
 def judge(case: Case, quantized: Quantized) -> None:
@@ -58,15 +64,16 @@ def judge(case: Case, quantized: Quantized) -> None:
 
     def misses(candidate: np.ndarray) -> np.ndarray:
         """A group of zeros may have any scale."""
-        return (want > 0) & (candidate > 0) & ~np.isclose(scales, candidate, TOLERANCE, atol=0)
+        return (want > 0) & (candidate > 0) & ~np.isclose(scales, candidate, TOLERANCE, EPSILON)
 
     if misses(want).any():
-        why = diagnose(_wrong_scales(weight, want), lambda candidate: not misses(candidate).any())
+        wrong_scales = _wrong_scales(weight, want, scales.min())
+        why = diagnose(wrong_scales, lambda candidate: not misses(candidate).any())
         raise Mistake(why or first_difference("scales", scales, want, misses(want)))
     _judge_codes(weight, quantized["codes"], scales.repeat(group, axis=1))
 
 
-def _wrong_scales(weight: np.ndarray, want: np.ndarray) -> dict[str, np.ndarray]:
+def _wrong_scales(weight: np.ndarray, want: np.ndarray, least: float) -> dict[str, np.ndarray]:
     groups = weight.reshape(*want.shape, -1)
     strided = weight.reshape(len(weight), -1, want.shape[1])
     return {
@@ -74,6 +81,9 @@ def _wrong_scales(weight: np.ndarray, want: np.ndarray) -> dict[str, np.ndarray]
         "Each row has one scale. Each group in it needs its own.": want.max(1, keepdims=True),
         "The scales ignore negative weights. Use the largest magnitude.": groups.max(2) / 7,
         "The scales divide by 8, and the largest code is 7.": want * 7 / 8,
+        "The largest weight should get the code 7, so divide its magnitude by 7.": want * 7,
+        f"No scale of yours is below {least:.3g}, and small weights need smaller ones. A floor "
+        "for a group of zeros should be tiny.": want.clip(min=least),
         "A group should be neighbours in a row, and yours are spread along it. The group's axis "
         "comes last.": np.abs(strided).max(1) / 7,
     }

@@ -16,6 +16,7 @@ from labs.roofline.chips import DATASHEETS
 
 GROUP = 128
 MOST_BITS = 4.5  # for each weight, which lets a step along k be as short as 32
+MOST_ROWS = 16  # of x, in a case that the budget applies to
 
 
 def speed_up_at_a_batch(draw: Draw) -> Derivable:
@@ -62,6 +63,10 @@ def _wrong_weights(codes: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarra
             swap_pairs(codes), scales
         ),
         "The offset of 8 is still in the codes.": dequantize(codes + OFFSET, scales),
+        "The offset is 8, and you subtract 7.": dequantize(codes + 1, scales),
+        "The offset is subtracted after scaling. It must come first.": (
+            dequantize(codes + OFFSET, scales) - OFFSET
+        ),
         "The negative codes have wrapped round, because 8 was subtracted in uint8. Convert the "
         "nibbles first.": dequantize(codes % 256, scales),
         "The scales are never applied.": codes,
@@ -70,22 +75,38 @@ def _wrong_weights(codes: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarra
     }
 
 
-def bits_per_weight(case: Case, run: Multiplied) -> float:
+def bits_by_tensor(case: Case, run: Multiplied) -> dict[str, float]:
+    """For each weight. A temporary is any tensor that the code makes, but for its result."""
+    moved = run["bytes_by_tensor"]
+    temporaries = bills.bytes_moved(run) - sum(moved.values())
+    counted = {"packed": moved["packed"], "scales": moved["scales"], "temporaries": temporaries}
     weights = 2 * case.inputs["packed"].size
-    return 8 * (bills.bytes_moved(run) - run["activation_bytes"]) / weights
+    return {name: 8 * size / weights for name, size in counted.items()}
+
+
+def bits_per_weight(case: Case, run: Multiplied) -> float:
+    return sum(bits_by_tensor(case, run).values())
 
 
 def budget(case: Case, run: Multiplied) -> str:
-    if len(case.inputs["x"]) > 16:
-        return "With over 16 rows, the bytes are not counted."
-    bits = bits_per_weight(case, run)
-    said = f"Apart from `x` and the result, {figures(bits, 4)} bits are moved for each weight"
-    if bits <= MOST_BITS:
+    if len(case.inputs["x"]) > MOST_ROWS:
+        return f"With over {MOST_ROWS} rows, the bytes are not counted."
+    total = bits_per_weight(case, run)
+    said = f"Apart from `x` and the result, {figures(total, 4)} bits are moved for each weight"
+    if total <= MOST_BITS:
         return f"{said}, of {MOST_BITS} allowed."
+    bits = bits_by_tensor(case, run)
     said += f", and the budget is {MOST_BITS}."
-    if bills.total(run, "stored") >= 4 * case.inputs["packed"].size:
-        raise Mistake(f"{said} The weights are written out, wider than they came in.")
-    raise Mistake(f"{said} Load each byte once, and each scale once for its whole group.")
+    if bits["temporaries"]:
+        raise Mistake(
+            f"{said} Temporary tensors, which are written out and read back, take "
+            f"{figures(bits['temporaries'], 4)}. Do that work inside the kernel."
+        )
+    raise Mistake(
+        f"{said} `packed` takes {figures(bits['packed'], 4)}, and `scales` "
+        f"{figures(bits['scales'], 4)}. Load each byte once for all the rows of `x`, and each "
+        "scale once for its whole group."
+    )
 
 
 def counts(case: Case, run: Multiplied) -> dict[str, str]:

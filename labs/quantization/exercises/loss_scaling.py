@@ -12,7 +12,9 @@ from labs.quantization.formats import FP16
 from labs.quantization.observed import Stepped
 
 TOLERANCE = 0.01  # of an update
-SIZE = 6
+LR = 1e-4  # so small that the update must be worked out in fp32
+SIGNS = (1, 1, 1, 1, 1, -1)  # of the gradients, which then do not cancel in a sum
+SIZE = len(SIGNS)
 
 
 def skipped_steps(draw: Draw) -> Derivable:
@@ -36,13 +38,12 @@ def skipped_steps(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     def case(label: str, size: float, scale: float, spike: tuple[float, float] = (0, 0)) -> Case:
         """A spike is added to the two parts of one weight's gradient."""
-        slopes = size * rng.uniform(0.5, 1, (2, SIZE)) * rng.choice([-1, 1], SIZE)
+        slopes = size * rng.uniform(0.5, 1, (2, SIZE)) * rng.permutation(SIGNS)
         slopes[:, rng.integers(SIZE)] += spike
-        lr = 0.1
         inputs = {
-            "master": (lr * size * rng.normal(size=SIZE)).astype(np.float32),
+            "master": (LR * size * rng.normal(size=SIZE)).astype(np.float32),
             "slopes": slopes.astype(np.float32),
-            "lr": lr,
+            "lr": LR,
             "scale": scale,
         }
         overflows = np.abs(slopes).max() * scale > FP16.largest
@@ -51,6 +52,7 @@ def cases(rng: Generator) -> list[Case]:
     return [
         case("gradients near 0.1", 0.1, 256.0),
         case("gradients near 1e-8", 1e-8, 65536.0),
+        case("gradients near 100, which only just fit", 100, 256.0),
         case("one gradient overflows", 0.1, 4096.0, spike=(40, 0)),
         case("one gradient overflows downwards", 0.1, 1024.0, spike=(-90, 0)),
         case("one gradient is ∞ − ∞, which is NaN", 0.1, 8192.0, spike=(30, -20)),
@@ -75,24 +77,42 @@ def _judge_skip(case: Case, stepped: Stepped) -> None:
 def _judge_update(case: Case, stepped: Stepped) -> None:
     master, slopes, lr, scale = case.inputs.values()
     got = master.astype(np.float64) - stepped["master"]
-    want = lr * slopes.astype(np.float64).sum(0)
+    gradient = slopes.astype(np.float64).sum(0)
+    want = lr * gradient
     wrong = ~np.isclose(got, want, rtol=TOLERANCE, atol=0)
     if not wrong.any():
         _require_scale(stepped, scale, "After a good step")
         return
-    said = first_difference("update", got, want, wrong)
-    if np.abs(slopes).max() < FP16.magnitudes()[1]:
-        raise Mistake(
-            f"{said} These gradients are too small for fp16. They must be scaled before the "
-            "backward pass, and be in fp32 before they are divided."
-        )
+    if not got.any():
+        raise Mistake(_why_unchanged(gradient, scale, stepped["scale"]))
+    rounded_away = master - FP16.nearest(master)
+    in_fp16 = FP16.nearest(lr * FP16.nearest(gradient * scale)) / scale
     wrong_outputs = {
         "The update is `scale` times too large. Divide the gradient by it.": want * scale,
         "The update is `scale` times too small. Multiply the loss by it.": want / scale,
-        "`master` has not changed. Update it in place, with `-=`.": 0 * want,
+        "The update is applied to the fp16 weights, and not to `master`.": want + rounded_away,
+        "The gradient is multiplied by `lr` in fp16. Convert it to fp32 first.": in_fp16,
     }
     why = diagnose(wrong_outputs, lambda out: np.allclose(got, out, rtol=TOLERANCE, atol=0))
-    raise Mistake(why or said)
+    raise Mistake(why or first_difference("update", got, want, wrong))
+
+
+def _why_unchanged(gradient: np.ndarray, scale: float, next_scale: float) -> str:
+    largest = np.abs(gradient).max()
+    if next_scale < scale:
+        return (
+            f"You skip a good step. The largest gradient times `scale` is {largest * scale:,.5g}, "
+            "which fp16 can hold."
+        )
+    if largest < FP16.magnitudes()[1]:
+        return (
+            "`master` has not changed. These gradients are too small for fp16. They must be scaled "
+            "before the backward pass, and be in fp32 before they are divided."
+        )
+    return (
+        "`master` has not changed. Multiply the loss by `scale`, work out the update in fp32, and "
+        "apply it in place, with `-=`."
+    )
 
 
 def _require_scale(stepped: Stepped, scale: float, when: str) -> None:

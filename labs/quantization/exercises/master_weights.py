@@ -13,7 +13,7 @@ from labs.kit.questions import Derivable, Draw
 from labs.quantization.formats import BF16
 from labs.quantization.observed import Trained
 
-ALLOWED = 2 * 2.0**-BF16.mantissa_bits  # of a weight: at least two gaps
+ALLOWED = 0.02  # of a weight, which is over two of bf16's gaps
 
 
 def steps_to_a_change(draw: Draw) -> Derivable:

@@ -65,6 +65,8 @@ def judge(case: Case, rounded: Values) -> None:
         return
     why = diagnose(_wrong_outputs(kind, x), lambda out: np.array_equal(got, out))
     first = np.flatnonzero(got != want)[0]
+    if np.isnan(got[first]):
+        why = "Is the gap 0? With integers, PyTorch's `2 ** -1` is 0, so write `2.0 ** power`."
     said = f"{x[first]:.9g} should become {want[first]:.9g}, and you return {got[first]:.9g}."
     raise Mistake(f"{said} {why or ''}".strip())
 
@@ -83,6 +85,7 @@ def _wrong_outputs(kind: Format, x: np.ndarray) -> dict[str, np.ndarray]:
 
     return {
         "It rounds towards 0, and not to the nearest.": saturated(np.trunc(x / gap) * gap),
+        "It always rounds down, and not to the nearest.": saturated(np.floor(x / gap) * gap),
         "Below 2**lowest_power the gap stops shrinking: those are the subnormals.": saturated(
             np.rint(x / own_gap) * own_gap
         ),

@@ -41,7 +41,8 @@ def cases(rng: Generator) -> list[Case]:
         gain = rng.uniform(0.7, 1.3, inputs) * rng.choice([-1, 1], inputs)
         weight = rng.normal(0, 0.05, (outputs, inputs))
         first, second, unused, unweighted = rng.permutation(inputs)[:4]
-        gain[[first, second]] *= OUTLIER
+        gain[first] *= OUTLIER
+        normed[:, second] *= OUTLIER  # which only `x_max` shows
         weight[:, first] = -np.abs(weight[:, first])
         label = f"{outputs}×{inputs} weights, two outlier channels"
         if has_zeros:

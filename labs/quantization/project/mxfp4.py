@@ -18,12 +18,14 @@ GROUP = 32
 SCALE_BIAS = 127
 HIGHEST_POWER = 2  # of e2m1, whose largest value is 1.5 × 2²
 SIGN = 8
+SCALE_OF_INFINITY = 255 - HIGHEST_POWER  # as its exponent's bits give it
 
 
 @dataclass(frozen=True)
 class Encoded:
     """One matrix, with its groups along its rows."""
 
+    largest: np.ndarray  # each group's largest magnitude
     scaled: np.ndarray  # each entry over its group's scale, before it is rounded
     nibbles: np.ndarray
     scales: np.ndarray
@@ -42,7 +44,8 @@ def reference(x: np.ndarray) -> Encoded:
     power = np.frexp(largest)[1] - 1
     scale_power = np.where(largest > 0, power - HIGHEST_POWER, -SCALE_BIAS)
     scaled = np.ldexp(groups, -scale_power[:, :, None]).reshape(padded.shape)
-    return Encoded(scaled, E2M1.encode(scaled), (scale_power + SCALE_BIAS).astype(np.uint8))
+    scales = (scale_power + SCALE_BIAS).astype(np.uint8)
+    return Encoded(largest, scaled, E2M1.encode(scaled), scales)
 
 
 def cases(rng: np.random.Generator) -> list[Case]:
@@ -77,11 +80,30 @@ def cases(rng: np.random.Generator) -> list[Case]:
 
 def judge(case: Case, run: Converted) -> None:
     for suffix, want in case.expected.by_suffix.items():
-        scales = run["results"][f"scales{suffix}"]
-        wrong = scales != want.scales
-        if wrong.any():
-            raise Mistake(first_difference(f"scales{suffix}", scales, want.scales, wrong))
+        _judge_scales(f"scales{suffix}", run["results"][f"scales{suffix}"], want)
         _judge_codes(f"codes{suffix}", split_nibbles(run["results"][f"codes{suffix}"]), want)
+
+
+def _judge_scales(name: str, scales: np.ndarray, want: Encoded) -> None:
+    wrong = scales != want.scales
+    if not wrong.any():
+        return
+    wrong_outputs = {
+        "Every scale is four times too large. Subtract 2 from its power.": (
+            want.scales + HIGHEST_POWER
+        ),
+        "The byte is the power plus 127.": want.scales - SCALE_BIAS,
+    }
+    why = diagnose(wrong_outputs, lambda out: np.array_equal(scales, out)) or ""
+    if (scales[wrong] == SCALE_OF_INFINITY).all():
+        why = (
+            "Yours is the scale of ∞, which is what this check gives a masked load that has no "
+            "`other`. On a GPU it could give anything."
+        )
+    raise Mistake(
+        f"{first_difference(name, scales, want.scales, wrong)} That group's largest magnitude is "
+        f"{want.largest[wrong][0]:.5g}. {why}".strip()
+    )
 
 
 def _judge_codes(name: str, nibbles: np.ndarray, want: Encoded) -> None:
@@ -91,6 +113,7 @@ def _judge_codes(name: str, nibbles: np.ndarray, want: Encoded) -> None:
     row, column = np.argwhere(wrong)[0]
     wrong_outputs = {
         "The nibbles of every byte are swapped.": swap_pairs(want.nibbles),
+        "No code has its sign bit. Add 8 for a negative entry.": want.nibbles % SIGN,
         "A negative entry keeps its sign bit, even if it rounds to 0.": np.where(
             want.nibbles == SIGN, 0, want.nibbles
         ),

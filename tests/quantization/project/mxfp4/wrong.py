@@ -6,6 +6,10 @@ WRONG = [
     Wrong("nibbles swapped", "silver", {"low, high =": "high, low ="}, "are swapped"),
     Wrong("the same groups both ways", "gold", {"tile.T": "tile"}, "`codes_t` are wrong"),
     Wrong("no saturation", "silver", {", 7.0)": ", 8.0)"}, "expected 1111, got 1000"),
+    Wrong("no signs", "gold", {"(bits >> 28) & 8": "0"}, "No code has its sign bit"),
+    Wrong("scaled to under 2", "gold", {">> 23) - 2": ">> 23)"}, "Subtract 2"),
+    Wrong("no bias", "gold", {"scales.to(": "(scales - 127).to("}, "plus 127"),
+    Wrong("no zeros to fill a group", "gold", {", other=0.0": ""}, "no `other`", cases=2),
     Wrong("ragged tokens", "gold", {"(rows < tokens) & ": ""}, "Out of bounds"),
     Wrong(
         "a group of zeros",
