@@ -63,3 +63,16 @@ def test_in_16_bits_each_token_is_the_best_or_ties_with_it(format):
         if format and isinstance(layer, torch.nn.Linear):
             layer.weight.data = kernels.quantize(layer.weight.data, format).dequantize().half()
     assert max(shortfall(model, *pair) for pair in zip(prompts, texts, strict=True)) < 0.05
+
+
+def test_graphs_outlive_the_workspaces_that_torch_compile_frees():
+    """cuBLAS uses its workspace to split a long sum, so the MLP is wide."""
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_attention_heads": 8}
+    engine = Engine(tiny("Llama", "cuda", torch.float16, **sizes), pages=16)
+    prompts = prompts_of(100)
+    before = engine.generate(prompts, 8)
+    torch._C._cuda_clearCublasWorkspaces()
+    torch.cuda.empty_cache()
+    assert engine.generate(prompts, 8) == before
+    engine.generate(prompts_of(3, 5, 40), 8)  # new graphs, and a new workspace in the same pool
+    assert engine.generate(prompts, 8) == before

@@ -5,11 +5,14 @@ run. A graph launches them all at once, but only at the shapes that it was captu
 is padded up to one of a few shapes, and each of those is captured when it is first met.
 """
 
+from ctypes import byref, c_void_p
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from labs.kernels import driver
 from labs.kit.errors import UsageError
 from labs.serving.engine.inputs import TILE, Inputs, Shape, Work, round_up
 from labs.serving.engine.model import Model
@@ -17,6 +20,7 @@ from labs.serving.engine.sampler import sample
 
 CPU_CACHE_BYTES = 2**30
 SHORTEST_TABLE = 2048  # tokens
+NON_BLOCKING = 1  # CUDA's flag for a stream that does not wait for the default one
 
 
 class Graph(NamedTuple):
@@ -67,7 +71,6 @@ class ModelRunner:
             raise UsageError(f"There is no room on {self.device} for {pages:,} pages.") from error
         if use_graphs:
             self._pool = torch.cuda.graph_pool_handle()  # one runs at a time, so they share memory
-            self._stream = torch.cuda.Stream(self.device)
 
     @torch.inference_mode()
     def run(self, work: Work) -> list[int]:
@@ -113,9 +116,9 @@ class ModelRunner:
         inputs = Inputs(shape, self.max_running, self.device)
         inputs.fill({}, self.page_size, self.spare_slot)
         graph = torch.cuda.CUDAGraph()
+        self.model.forward(inputs, self.cache)  # compiles the kernels, which a capture cannot
         torch.cuda.synchronize(self.device)
-        with torch.cuda.stream(self._stream):
-            self.model.forward(inputs, self.cache)  # compiles the kernels, which a capture cannot
+        with torch.cuda.stream(self._capture_stream):
             graph.capture_begin(self._pool)
             try:
                 hidden = self.model.forward(inputs, self.cache)
@@ -123,3 +126,15 @@ class ModelRunner:
                 graph.capture_end()
         torch.cuda.synchronize(self.device)
         return Graph(inputs, graph, hidden)
+
+    @cached_property
+    def _capture_stream(self) -> torch.cuda.Stream:
+        """Nothing but a capture may run on it, and `torch.cuda.Stream()` hands out used ones.
+
+        cuBLAS gets a workspace when it first runs on a stream, and a graph keeps the address.
+        torch.compile frees all the workspaces. Only one in our graphs' pool stays safe to use.
+        """
+        handle = c_void_p()
+        if status := driver.library().cuStreamCreate(byref(handle), NON_BLOCKING):
+            raise driver.error(status)
+        return torch.cuda.ExternalStream(handle.value, self.device)
