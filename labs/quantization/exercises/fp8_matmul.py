@@ -7,9 +7,10 @@ from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging import bills
 from labs.kit.judging.advice import with_advice
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import RATIO, SHARE, TIME, show
 from labs.kit.questions import Derivable, Draw
-from labs.quantization.exercises.shared.products import explain_kernel, judge_product, product
+from labs.quantization.exercises.shared.products import judge_product, product
 from labs.quantization.formats import E4M3
 from labs.quantization.observed import Multiplied
 from labs.roofline.chips import DATASHEETS

@@ -5,10 +5,11 @@ from numpy.random import Generator
 
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging import bills
+from labs.kit.judging.kernel_traces import explain_kernel
 from labs.kit.quantities import RATIO, figures, show
 from labs.kit.questions import Derivable, Draw
 from labs.quantization import costs
-from labs.quantization.exercises.shared.products import explain_kernel, judge_product, product
+from labs.quantization.exercises.shared.products import judge_product, product
 from labs.quantization.figures import pictures
 from labs.quantization.integers import OFFSET, dequantize, pack, swap_pairs
 from labs.quantization.observed import Multiplied

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Case, Mistake
 from labs.kit.judging import bills
-from labs.kit.judging.kernel_traces import explain_language, explain_mask
 from labs.kit.judging.wrong_outputs import WrongOutputs, diagnose
 from labs.quantization.observed import Multiplied
 
@@ -40,7 +38,3 @@ def judge_product(case: Case, run: Multiplied) -> None:
         raise Mistake(diagnosis)
     bills.require_close("out", got, expected.out, expected.allowed)
     bills.require_products(run, expected.flops)
-
-
-def explain_kernel(case: Case, failure: Failure) -> str | None:
-    return explain_mask(failure) or explain_language(failure)
