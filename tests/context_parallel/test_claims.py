@@ -80,10 +80,10 @@ def test_the_orders_rank_as_the_count_says():
         assert all(each < counted(order) for each, order in zip(found, ORDERS, strict=True))
 
 
-@pytest.mark.claim("about half of what the zigzag loses")
+@pytest.mark.claim("over half of what the zigzag loses")
 def test_the_merges_share_of_the_loss():
     lost = max(rank_seconds(RECORD, "zigzag")) - even_seconds(RECORD)
-    assert 0.35 < 7 * RECORD.one("merge", name="fused").median / lost < 0.65
+    assert 0.5 < 7 * RECORD.one("merge", name="fused").median / lost < 0.8
 
 
 @pytest.mark.claim("Small triangles are slow", "behind the zigzag by more than the count says")

@@ -80,17 +80,18 @@ def test_the_formula_counts_the_tokens_that_the_rule_gives(count):
     assert costs.speed_up(0.7, count, 0.1) == pytest.approx(mean / (1 + 0.1 * count))
 
 
-@pytest.mark.claim("is 30 GB/s, and check that later", "twice the programs take half the time")
+@pytest.mark.claim("a little over our estimate", "twice the programs take half the time")
 def test_few_programs_are_bound_by_their_own_bandwidth():
-    assert readings.program_bandwidth(RECORD) == pytest.approx(30e9, rel=0.15)
+    assert 30e9 < readings.program_bandwidth(RECORD) < 1.25 * 30e9
     for programs in (16, 32):
         assert BY_PROGRAMS[programs // 2] / BY_PROGRAMS[programs] == pytest.approx(2, rel=0.1)
 
 
-@pytest.mark.claim("the best time comes later", "more do not help")
+@pytest.mark.claim("the best time comes later", "more do not help", "about two for each SM")
 def test_the_curve_past_its_corner():
     corner = readings.best_bandwidth(RECORD) / readings.program_bandwidth(RECORD)
     assert corner < min(BY_PROGRAMS, key=BY_PROGRAMS.get) < max(BY_PROGRAMS)
+    assert min(BY_PROGRAMS, key=BY_PROGRAMS.get) == pytest.approx(2 * 132, rel=0.1)
 
 
 @pytest.mark.claim("Much of that is a fixed cost")
@@ -99,11 +100,11 @@ def test_the_gap_to_the_floor():
     assert gap / 3 < RECORD.one("tiny").median < gap
 
 
-@pytest.mark.claim("**Pages cost very little.**", "It makes no difference where the pages are.")
+@pytest.mark.claim("**Pages cost very little.**", "It hardly matters where the pages are.")
 def test_pages_are_nearly_free():
     assert min(readings.speeds_over_peers(RECORD, "device")) >= 0.9
     layouts = [each.median for each in RECORD.select("pages")]
-    assert max(layouts) < 1.02 * min(layouts)
+    assert max(layouts) < 1.05 * min(layouts)
 
 
 @pytest.mark.claim("about what you counted in exercise 6")
@@ -130,7 +131,7 @@ def test_one_long_sequence_holds_up_an_unsplit_batch():
     assert unsplit.median > 5 * RECORD.one("uneven", name="paged").median
 
 
-@pytest.mark.claim("they fit in rows that were padding", "the time grows in step with them")
+@pytest.mark.claim("they fit in rows that the tensor cores", "the time grows in step with them")
 def test_a_few_queries_are_nearly_free():
     assert BY_QUERIES[4] < 1.05 * BY_QUERIES[1]
     assert BY_QUERIES[16] < 1.2 * BY_QUERIES[1]

@@ -211,3 +211,9 @@ PACKED = quantize(ONES, "int4")
 def test_bad_input_is_refused_in_words(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bool, "float16"], ids=str)
+def test_values_come_back_only_as_floats(dtype):
+    with pytest.raises(TypeError, match="floating-point dtype"):
+        quantize(torch.randn(4, 8), "int4").dequantize(dtype)

@@ -61,11 +61,11 @@ def test_a_small_layer_is_read_in_less_time_than_a_launch():
     assert reading < 1e-6 < SPEED.one("floor", name="nothing").median
 
 
-@pytest.mark.claim("28,672 × 8,192 weights. In bf16", "a plateau, a slope, and then nothing")
+@pytest.mark.claim("28,672 × 8,192 weights. In bf16", "a plateau, a slope, and then no gain")
 def test_the_speed_up_has_the_models_shape():
     assert shape_of(SPEED) == (28672, 8192)
     assert SPEED.select("batch")[0].settings["dtype"] == "bfloat16"
-    assert min(INT4[rows] for rows in (1, 2, 4, 8)) > 0.85 * INT4[1]
+    assert min(INT4[rows] for rows in (1, 2, 4, 8, 16)) > 0.95 * INT4[1]
     assert INT4[16] > INT4[64] > INT4[128] > INT4[256]
     assert all(gain < 1 for rows, gain in INT4.items() if rows >= 512)
 
@@ -79,7 +79,7 @@ def test_reading_alone_is_quicker_than_the_kernel_and_slower_than_the_model():
 @pytest.mark.claim("starts to fall well before the crossover", "int4 is already behind bf16")
 def test_the_slope_starts_early():
     assert costs.crossover(*shape_of(SPEED), costs.INT4, chip_of(SPEED)) > 32
-    assert INT4[16] < 0.95 * INT4[1]
+    assert INT4[32] < 0.8 * INT4[1]
     assert INT4[256] < 1
 
 
@@ -102,3 +102,5 @@ def test_fast_sums_are_quicker_and_less_exact():
     fast, ours = fp8_race(SPEED, "fast", 8192)
     assert ratio(fast, ours) < ratio(*fp8_race(SPEED, "exact", 8192))
     assert fast.settings["error"] > 1.2 * ours.settings["error"]
+    exact, _ = fp8_race(SPEED, "exact", 8192)
+    assert ours.settings["error"] < 1.01 * exact.settings["error"]

@@ -46,7 +46,7 @@ def _of_batches(record: Record) -> dict[str, str]:
         "int4_crossover": f"{costs.crossover(*shape_of(record), costs.INT4, chip):.0f}",
         "bf16_crossover": f"{costs.crossover(*shape_of(record), costs.BF16, chip):.0f}",
         "unfused_1": f"{speed_ups(record, 'dequantise first')[1]:.2f}×",
-        **{f"int4_{rows}": f"{int4[rows]:.2f}×" for rows in (1, 16, 64, 512, 4096)},
+        **{f"int4_{rows}": f"{int4[rows]:.2f}×" for rows in (1, 16, 32, 64, 512, 4096)},
         **{f"int4_host_{rows}": f"{by_host[rows]:.2f}×" for rows in (1, 16)},
         **{f"fp8_{rows}": f"{fp8[rows]:.2f}×" for rows in (1, 4096)},
     }
@@ -56,7 +56,9 @@ def _of_small_layers(record: Record) -> dict[str, str]:
     peer, ours = (record.one("model", name=name) for name in ("cuBLAS", "int4"))
     pairs = zip(*(record.select("small", name=name) for name in ("cuBLAS", "int4")), strict=True)
     ratios = [ratio(*pair) for pair in pairs]
+    calls = record.select(by_clock("small", "host"), name="int4")
     return {
+        "call_time": show(min(each.median for each in calls), TIME),
         "model_ratio": f"{ratio(peer, ours):.2f}×",
         "small_least": f"{min(ratios):.2f}×",
         "small_most": f"{max(ratios):.2f}×",
