@@ -56,7 +56,7 @@ def train(
 
     result = defined(answer, "train")(torch.tensor(weight).bfloat16(), gradient, lr, steps)
     _require_dtype(result, "The result", torch.bfloat16)
-    return {"weight": as_array(_widened(result), "The result", weight.shape), "calls": calls}
+    return {"weight": as_array(result, "The result", weight.shape), "calls": calls}
 
 
 def take_step(
@@ -79,8 +79,6 @@ def quantize(answer: ModuleType, weight: np.ndarray, group: int) -> Quantized:
     result = defined(answer, "quantize")(torch.tensor(weight), group)
     outputs, inputs = weight.shape
     shapes = {"codes": [outputs, inputs], "scales": [outputs, inputs // group]}
-    if isinstance(result, tuple | list):
-        result = [_widened(each) for each in result]
     arrays = as_arrays(result, "quantize", shapes)
     _require_dtype(result[0], "`codes`", torch.int8)
     return {"codes": arrays["codes"], "scales": arrays["scales"]}
@@ -136,12 +134,6 @@ def multiply(
 def _require_dtype(value: Any, name: str, dtype: torch.dtype) -> None:
     if isinstance(value, Tensor) and value.dtype != dtype:
         raise Stop(f"{name} should be of {dtype}, and it is of {value.dtype}.")
-
-
-def _widened(value: Any) -> Any:
-    """NumPy has no bf16."""
-    is_bf16 = isinstance(value, Tensor) and value.dtype == torch.bfloat16
-    return value.float() if is_bf16 else value
 
 
 def on_device(answer: ModuleType, exercise: str) -> dict[str, str]:

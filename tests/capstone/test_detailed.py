@@ -54,6 +54,7 @@ def test_the_small_kernels_move_what_the_fusion_chapter_counts():
 
 
 def test_the_constants_are_those_of_the_books_records():
+    assert work.FUSED == passes.FUSED
     record = shipped(context_parallel.LAB.folder, "shares")
     shares = {"forward": work.ATTENTION_FORWARD, "backward": work.ATTENTION_BACKWARD / 2}
     for direction, share in shares.items():

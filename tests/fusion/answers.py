@@ -184,6 +184,14 @@ ANSWERS = {
         ),
     ],
     "loss_in_place": [
+        wrong(
+            "a maximum over undefined lanes",
+            {
+                ', other=float("-inf"))': ")",
+                "tl.exp(logits - new_max)": "tl.where(cols < vocabulary, tl.exp(logits - new_max), 0.0)",
+            },
+            "`other`",
+        ),
         right(
             "mends the label's entry after a barrier",
             {

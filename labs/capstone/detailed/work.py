@@ -8,7 +8,6 @@ from labs.capstone import links, planning
 from labs.capstone.detailed import plans
 from labs.capstone.detailed.plans import ELEMENTWISE, GRADIENT_BYTES, LAYER, MLP, DetailedPlan
 from labs.capstone.jobs import VALUE_BYTES, Job
-from labs.fusion.passes import FUSED, Passes
 from labs.memory import parameters
 from labs.memory.architecture import Architecture
 
@@ -16,6 +15,19 @@ from labs.memory.architecture import Architecture
 # one device. The backward pass is counted as twice the forward pass's FLOPs.
 ATTENTION_FORWARD = 617 / 700
 ATTENTION_BACKWARD = 386 / 700
+
+
+class Passes(NamedTuple):
+    forward: int
+    backward: int
+
+
+FUSED = {  # as the fusion chapter counts them
+    "norms": Passes(4, 4),
+    "SwiGLU": Passes(3, 6),
+    "RoPE": Passes(2, 2),
+    "loss": Passes(3, 0),
+}
 HEAD_NORMS = Passes(2, 3)  # a norm with no residual to add
 SORT_AND_UNSORT = Passes(4, 4)  # each reads the rows and writes them
 

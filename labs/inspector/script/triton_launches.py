@@ -56,7 +56,7 @@ def watching(program: Program) -> Iterator[None]:
 class _Counter:
     """An observer for `runtime.emulating`."""
 
-    undefined = 0.0
+    undefined: Sequence[float] = (0.0,)
 
     def __init__(self, program: Program) -> None:
         self._program = program

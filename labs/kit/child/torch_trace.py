@@ -60,6 +60,8 @@ def as_array(value: Any, name: str, shape: Sequence[int]) -> np.ndarray:
         raise Stop(f"{name} should have shape {list(shape)}, and it has {list(value.shape)}.")
     if is_freed(value):
         raise Stop(f"{name} has no numbers in it: its storage is resized to 0.")
+    if value.dtype == torch.bfloat16:  # which NumPy lacks
+        value = value.float()
     return value.detach().numpy()
 
 

@@ -1,6 +1,5 @@
 """Runs the learner's conversion in the emulator, and counts all that it launches."""
 
-import math
 from types import ModuleType
 
 import numpy as np
@@ -17,8 +16,6 @@ from labs.quantization.project.observed import Converted
 def convert(answer: ModuleType, x: np.ndarray, shapes: dict[str, list[int]]) -> Converted:
     """`shapes` are those that the results should have."""
     biller = Biller(x=x)
-    # For a masked load with no `other`. `tl.max` and a comparison would both take NaN for a 0.
-    biller.undefined = math.inf
     with biller.running():
         results = defined(answer, "to_mxfp4")(biller.tensors["x"])
     for result in results if isinstance(results, tuple | list) else ():

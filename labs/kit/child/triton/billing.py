@@ -23,6 +23,7 @@ from labs.kit.child.triton.errors import KernelError
 from labs.kit.child.triton.ir import Operation, Type
 from labs.kit.child.triton.memory import Access
 from labs.kit.child.triton.observed import Bill, LineBill
+from labs.kit.child.triton.programs import POISON
 from labs.kit.child.triton.races import Race
 from labs.kit.child.triton.trace import line_of, stops_for_faults
 from labs.kit.child.worker import MODULE_NAME
@@ -33,7 +34,7 @@ LARGEST_PRODUCT = 128 * 256  # in fp32, half of an SM's registers
 class Biller:
     """An observer for `runtime.emulating`, and an account for `operators.counting`."""
 
-    undefined = math.nan
+    undefined: Sequence[float] = POISON
 
     def __init__(self, **inputs: np.ndarray) -> None:
         self.tensors = {name: torch.tensor(values) for name, values in inputs.items()}

@@ -32,11 +32,13 @@ FOLDS: dict[str, np.ufunc] = {
     "arith.maxsi": np.maximum,
     "arith.minsi": np.minimum,
 }
+# Zeros would hide a masked load that has no `other`, and a maximum or a minimum would hide NaN.
+POISON = (math.nan, math.inf, -math.inf)
 NO_EFFECT = ("gpu.barrier", "ttg.barrier", "llvm.intr.assume")
 
 
 class Meter(Watcher, Protocol):
-    undefined: float  # what a masked load of floats gives, if it has no `other`
+    undefined: Sequence[float]  # what a masked load's lanes take in turn, if it has no `other`
 
     def multiplied(self, flops: int, operation: Operation) -> None: ...
     def worked(self, seconds: float, programs_done: int) -> None:
@@ -210,7 +212,7 @@ class Grid:
                 return [np.int32(self._sizes["xyz".index(operation.mode)])]
             case "tt.load", [pointers, *rest]:
                 mask = rest[0] if rest else np.True_
-                other = rest[1] if rest[1:] else _filler(self._meter.undefined, operation.pointee)
+                other = rest[1] if rest[1:] else _in_turn(self._meter.undefined, mask, operation)
                 return [transfers.load(operation, pointers, mask, other)]
             case "tt.store", [pointers, values, *masks]:
                 transfers.store(operation, pointers, masks[0] if masks else np.True_, values)
@@ -289,6 +291,14 @@ def _targets(branch: Operation) -> list[tuple[str, list[str]]]:
     """Each block that it may go to, and the values that it passes there."""
     found = re.findall(r"(\^\w+)([^^]*)", branch.text)
     return [(label, re.findall(VALUE, passed)) for label, passed in found]
+
+
+def _in_turn(numbers: Sequence[float], mask: Value, load: Operation) -> Value:
+    """The lanes that are masked off take the numbers, round and round."""
+    if load.pointee.kind in "ib" or mask.all():
+        return _filler(numbers[0], load.pointee)
+    turns = np.cumsum(~mask) - 1
+    return np.array(numbers, load.pointee)[turns % len(numbers)]
 
 
 def _filler(number: float, dtype: np.dtype) -> Value:

@@ -2,9 +2,8 @@
 
 import contextlib
 import linecache
-import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from labs.kit.child.triton import observed, runtime
 from labs.kit.child.triton.errors import KernelError, Places, Unsupported, line_in
 from labs.kit.child.triton.ir import Operation
 from labs.kit.child.triton.memory import Access
+from labs.kit.child.triton.programs import POISON
 from labs.kit.child.triton.races import Race
 from labs.kit.child.worker import MODULE_NAME
 
@@ -96,7 +96,7 @@ class _Layout:
 class _Tracer:
     """An observer for `runtime.emulating`. `launches` is plain data for the parent."""
 
-    undefined = math.nan  # zeros would hide a masked load that has no `other`
+    undefined: Sequence[float] = POISON
 
     def __init__(
         self, tensors: dict[str, torch.Tensor], output: torch.Tensor, tile: dict[str, int]
