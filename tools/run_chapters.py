@@ -16,6 +16,7 @@ import typer
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 from labs.kit.errors import run_command
 from labs.kit.lab import Lab, all_labs, find_lab
@@ -42,10 +43,11 @@ def run(lab: Lab) -> tuple[bool, str]:
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         starting.start(WorkFolder(Path(folder, "work"), lab), solved=True)  # for the predictions
+        # Over TCP, another chapter's ranks can take a port between its choice and its use.
+        sockets = Config(KernelManager={"transport": "ipc", "ip": str(Path(folder, "kernel"))})
+        resources = {"metadata": {"path": folder}}
         try:
-            NotebookClient(
-                notebook, timeout=900, resources={"metadata": {"path": folder}}
-            ).execute()
+            NotebookClient(notebook, timeout=900, resources=resources, config=sockets).execute()
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             return False, f"{lab.name} stopped:\n{str(error)[-1500:]}"
     report = notebook.cells[-1].outputs[-1].data["text/plain"]

@@ -90,7 +90,7 @@ def test_the_gradients_of_a_groups_teams_are_added_up():
 class Watcher:
     """Counts the elements of k that are loaded, and sees that no access leaves its storage."""
 
-    undefined = math.nan
+    undefined = (math.nan,)
     key_loads = 0
 
     def started(self, launch):
