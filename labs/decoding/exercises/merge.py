@@ -10,6 +10,7 @@ from labs.decoding.observed import Merged
 from labs.flash_attention.exercises.shared.checks import compare
 from labs.flash_attention.reference import softmax
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
+from labs.kit.judging.inputs import normal
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
 
@@ -43,7 +44,7 @@ def cases(rng: Generator) -> list[Case]:
         label: str, splits: int, centres: list[float], advice: str = "", empty: Sequence[int] = ()
     ) -> Case:
         """Each head's `lse` is near its centre. The advice is for a result that is not finite."""
-        partials = rng.standard_normal((splits, len(centres), 8)).astype(np.float32)
+        partials = normal(rng, splits, len(centres), 8)
         lse = (centres + rng.standard_normal((splits, len(centres)))).astype(np.float32)
         lse[list(empty)] = -np.inf
         partials[np.isinf(lse)] = 0

@@ -11,6 +11,7 @@ from labs.experts.observed import GroupedTrace
 from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging import kernel_traces
+from labs.kit.judging.inputs import normal_fp16
 from labs.kit.judging.kernel_traces import accesses, programs, writes
 from labs.kit.judging.tolerance import FLOAT32_SUM_ERROR, first_difference, wrong_entries
 from labs.kit.quantities import COUNT
@@ -39,8 +40,8 @@ def tiles_down(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     def case(counts: list[int], n: int, k: int, height: int = BLOCK) -> Case:
         inputs = {
-            "x": rng.standard_normal((sum(counts), k)).astype(np.float16),
-            "weights": rng.standard_normal((len(counts), k, n)).astype(np.float16),
+            "x": normal_fp16(rng, sum(counts), k),
+            "weights": normal_fp16(rng, len(counts), k, n),
             "ends": np.cumsum(counts, dtype=np.int32),
         }
         tile = {"BLOCK_M": height, "BLOCK_N": BLOCK, "BLOCK_K": BLOCK}
