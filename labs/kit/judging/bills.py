@@ -38,6 +38,11 @@ def require_close(
             " A NaN comes from 0 / 0, 0 × ∞ or −∞ − (−∞). In a check, it is also what "
             "`torch.empty` holds, and what a masked load gives if it has no `other`."
         )
+    elif np.isinf(got[wrong][0]):
+        message += (
+            " An infinity comes from an overflow or a division by 0. In a check, a masked load "
+            "that has no `other` gives some too."
+        )
     raise Mistake(message)
 
 
