@@ -121,18 +121,11 @@ def test_the_run_on_a_gpu_can_be_rehearsed(lab, project):
     assert said.startswith("Right on"), said
 
 
-# The peer has changed since this record was taken, as its chapter and docs/measurements.md say.
-# Delete the entry, and those two sentences, with the next record.
-AWAITING_A_RECORD = {"shared_prefix": {"kernels/decode/paths.py"}}
-
-
 @every_record
 def test_the_record_is_of_these_answers_and_their_times_follow_the_tiers(lab, project):
     record = tier_times.record_of(lab, project.name)
     assert record.platform == "gpu"
-    now = project_answers.timed_hashes(lab, project)
-    changed = {file for file in now | record.code if now.get(file) != record.code.get(file)}
-    assert changed == AWAITING_A_RECORD.get(project.name, set()), "Run tools.record_projects."
+    assert record.code == project_answers.timed_hashes(lab, project), "Run tools.record_projects."
     costs = {tier: checked(lab, project, tier).costs for tier in TIERS}
     assert record.extras.get("costs") == costs, "Run tools.record_projects --recount."
     bronze, silver, gold = (record.one(tier, name="answer").median for tier in TIERS)
