@@ -8,7 +8,6 @@ import pytest
 import torch
 import transformers
 
-from labs import kernels
 from labs.kernels.interpreter import interpreting
 from labs.kit.errors import UsageError
 from labs.serving import Engine
@@ -19,7 +18,14 @@ from labs.serving.engine.request import Request, SamplingParams
 from labs.serving.engine.sampler import sample
 from labs.serving.engine.scheduler import ImpossibleBatch
 from tests.kernels.compiling import compiling_for
-from tests.serving.tiny_models import VOCABULARY, prompts_of, shortfall, stock, tiny
+from tests.serving.tiny_models import (
+    VOCABULARY,
+    prompts_of,
+    round_like_the_kernels,
+    shortfall,
+    stock,
+    tiny,
+)
 
 SHORT = {"factor": 4.0, "original_max_position_embeddings": 64, "rope_theta": 500.0}
 LLAMA3 = SHORT | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -119,14 +125,12 @@ def test_padding_leaves_few_shapes_and_whole_tiles():
 
 
 @pytest.mark.parametrize("format", ["int4", "fp8"])
-def test_quantised_text_is_that_of_the_rounded_weights(format):
+def test_quantised_text_is_that_of_a_model_rounded_as_the_kernels_round(format):
     model = tiny("Qwen2")
-    (prompt,) = prompts_of(9)
-    (text,) = poisoned(model, quantize=format).generate([prompt], 12)
-    for layer in model.model.layers.modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.weight.data = kernels.quantize(layer.weight.data, format).dequantize()
-    assert text == stock(model, prompt, 12)
+    prompts = prompts_of(9, 2, 20)
+    texts = poisoned(model, quantize=format).generate(prompts, 12)
+    round_like_the_kernels(model, format)
+    assert texts == [stock(model, prompt, 12) for prompt in prompts]
 
 
 def test_it_stops_where_stock_does():

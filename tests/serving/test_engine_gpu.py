@@ -3,9 +3,8 @@
 import pytest
 import torch
 
-from labs import kernels
 from labs.serving import Engine
-from tests.serving.tiny_models import prompts_of, shortfall, stock, tiny
+from tests.serving.tiny_models import prompts_of, round_like_the_kernels, shortfall, stock, tiny
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 
@@ -59,10 +58,17 @@ def test_in_16_bits_each_token_is_the_best_or_ties_with_it(format):
     model = tiny("Qwen2", "cuda", torch.float16)
     prompts = sharing_prompts()
     texts = crowded(model, quantize=format).generate(prompts, 12)
-    for layer in model.model.layers.modules():
-        if format and isinstance(layer, torch.nn.Linear):
-            layer.weight.data = kernels.quantize(layer.weight.data, format).dequantize().half()
+    if format:
+        round_like_the_kernels(model, format)
     assert max(shortfall(model, *pair) for pair in zip(prompts, texts, strict=True)) < 0.05
+
+
+def test_fp8_text_is_the_cpus():
+    """In fp32, and with few rows, so that hardly any input is near a tie between two codes."""
+    model = tiny("Qwen2")
+    prompts = prompts_of(9, 2, 5)
+    texts = crowded(model, quantize="fp8", device="cuda").generate(prompts, 12)
+    assert texts == Engine(model, quantize="fp8").generate(prompts, 12)
 
 
 def test_graphs_outlive_the_workspaces_that_torch_compile_frees():

@@ -3,6 +3,8 @@
 import torch
 import transformers
 
+from labs import kernels
+
 VOCABULARY = 97
 
 
@@ -26,6 +28,19 @@ def tiny(family="Llama", device="cpu", dtype=torch.float32, **changes):
         for name, weight in model.named_parameters():
             weight.normal_(1 if "norm" in name else 0, 1.5 / config.hidden_size**0.5)
     return model.to(device)
+
+
+def round_like_the_kernels(model, format):
+    """The weights, and with fp8 each linear layer's input too."""
+
+    def rounded(matrix):
+        return kernels.quantize(matrix, format).dequantize()
+
+    for layer in model.model.layers.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data = rounded(layer.weight.data)
+            if format == "fp8":
+                layer.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0][0])[None])
 
 
 def prompts_of(*lengths, seed=0):

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from labs import kernels
+from labs.kernels.quant.formats import from_fp8, to_fp8
 from labs.serving.engine.model import Linear
 
 
@@ -17,4 +18,12 @@ def linear(
     if has_kernels:
         return partial(kernels.quantized_linear, packed=packed, bias=bias)
     # The rounded weights, kept at full width. So it saves neither memory nor time.
-    return partial(F.linear, weight=packed.dequantize().to(weight.dtype), bias=bias)
+    multiply = partial(F.linear, weight=packed.dequantize(), bias=bias)
+    if format == "int4":
+        return multiply
+    return lambda x: multiply(_rounded_to_fp8(x))
+
+
+def _rounded_to_fp8(x: Tensor) -> Tensor:
+    """The tensor cores take both operands in fp8, so the kernel rounds each row of x as well."""
+    return from_fp8(*to_fp8(x))[:, : x.shape[1]].to(x.dtype)
