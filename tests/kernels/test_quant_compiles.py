@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from labs.kernels.gpus import Gpu
-from labs.kernels.quant import int4_portable, paths
+from labs.kernels.quant import fp8_portable, int4_portable, paths
 from labs.kernels.triton_internals import IS_TESTED_TRITON
 from tests.kernels.compiling import MAX_SHARED_BYTES, compile_launches
 
@@ -88,6 +88,25 @@ def test_fp8(capability, rows, instruction):
     codes = empty(OUTPUTS, INPUTS, dtype=torch.uint8)
     tensors = x, codes, empty(OUTPUTS, dtype=torch.float32), empty(OUTPUTS, dtype=x.dtype)
     assert instruction in product_ptx(capability, paths.fp8_product, tensors)
+
+
+@pytest.mark.parametrize(
+    ("rows", "outputs", "cols", "per_sm"),
+    [(1, 2048, 16, 2), (16, 8192, 32, 2), (64, 2048, 16, 1), (64, 8192, 64, 1), (128, 8192, 64, 2)],
+)
+def test_a_narrow_fp8_layer_fills_hopper_in_one_wave(rows, outputs, cols, per_sm):
+    config = fp8_portable.choose_config(rows, outputs, Gpu(capability=90, sms=132))
+    assert config.cols == cols
+    assert 120 <= fp8_portable.count_tiles(rows, outputs, config) <= per_sm * 132
+    x = empty(rows, INPUTS, dtype=torch.bfloat16)
+    tensors = (
+        x,
+        empty(outputs, INPUTS, dtype=torch.uint8),
+        empty(outputs, dtype=torch.float32),
+        None,
+    )
+    _, kernel = compile_launches(90, paths.fp8_product, tensors)
+    assert per_sm * kernel.metadata.shared <= MAX_SHARED_BYTES[90]
 
 
 @needs_gluon

@@ -86,11 +86,20 @@ def test_the_kernels_for_a_t4_are_right_too(format):
     assert_right(out, x, packed)
 
 
-def test_a_long_fp8_sum_keeps_its_small_terms():
+@pytest.mark.parametrize("outputs", [1001, 4001, 8001])
+def test_the_tiles_for_narrow_fp8_layers(outputs):
+    packed = packed_weight(outputs, 2600, "fp8", "cuda")
+    bias = torch.randn(outputs, dtype=torch.bfloat16, device="cuda")
+    for rows in (1, 16, 17, 64, 100):
+        check(torch.randn(rows, 2600, dtype=torch.bfloat16, device="cuda"), packed, bias)
+
+
+@pytest.mark.parametrize("rows", [1, 64, 1024])
+def test_a_long_fp8_sum_keeps_its_small_terms(rows):
     """Left in Hopper's tensor cores, a sum this large would no longer notice them."""
     row = torch.full((8192,), 2.0, dtype=torch.bfloat16, device="cuda")
     row[0] = 448
-    out = quantized_linear(row.expand(1024, -1), quantize(row.expand(4096, -1), "fp8"))
+    out = quantized_linear(row.expand(rows, -1), quantize(row.expand(4096, -1), "fp8"))
     exact = torch.full_like(out, 448**2 + 8191 * 4)
     torch.testing.assert_close(out, exact, rtol=0.01, atol=0)
 

@@ -22,6 +22,16 @@ _FIRST_WITH_FP8 = 89
 _LONGEST_HELD_ROW = 16384  # a longer one does not fit in registers, and is read twice
 _FEW_ROWS = Config(16, 64, 256, warps=4, stages=3)
 _MANY_ROWS = Config(64, 128, 128, warps=4, stages=3)
+# Those tiles leave most SMs idle on a narrow layer. These are from a sweep on Hopper, narrowest
+# first, each with the most programs that it should give an SM.
+_NARROW = (
+    (Config(16, 16, 512, warps=2, stages=4), 2),
+    (Config(16, 32, 512, warps=2, stages=4), 2),
+    (Config(64, 16, 256, warps=4, stages=4), 1),
+    (Config(64, 32, 256, warps=4, stages=4), 1),
+    (Config(64, 64, 256, warps=4, stages=4), 1),
+    (Config(64, 64, 256, warps=4, stages=3), 2),
+)
 
 
 def quantize_rows(x: Tensor, width: int, gpu: Gpu) -> tuple[Tensor, Tensor]:
@@ -40,6 +50,22 @@ def quantize_rows(x: Tensor, width: int, gpu: Gpu) -> tuple[Tensor, Tensor]:
     return codes, scales
 
 
+def choose_config(m: int, n: int, gpu: Gpu) -> Config:
+    """On Hopper, the narrowest tiles whose programs can all run at once."""
+    if gpu.capability < 80:
+        return SCALAR_CORES
+    wide = _FEW_ROWS if m <= _FEW_ROWS.rows else _MANY_ROWS
+    if gpu.capability == 90:
+        for config, per_sm in _NARROW:
+            if config.rows == wide.rows and count_tiles(m, n, config) <= per_sm * gpu.sms:
+                return config
+    return wide
+
+
+def count_tiles(m: int, n: int, config: Config) -> int:
+    return triton.cdiv(m, config.rows) * triton.cdiv(n, config.cols)
+
+
 def multiply_into(
     out: Tensor,
     x_codes: Tensor,
@@ -53,13 +79,10 @@ def multiply_into(
     if gpu.capability >= _FIRST_WITH_FP8:
         x_codes = x_codes.view(torch.float8_e4m3fn)
         codes = codes.view(torch.float8_e4m3fn)
-    if gpu.capability >= 80:
-        config = _FEW_ROWS if m <= 16 else _MANY_ROWS
-    else:
-        config = INTERPRETER if out.is_cpu else SCALAR_CORES
+    config = INTERPRETER if out.is_cpu else choose_config(m, n, gpu)
     launch(
         product_kernel,
-        triton.cdiv(m, config.rows) * triton.cdiv(n, config.cols),
+        count_tiles(m, n, config),
         *(x_codes, x_scales, codes, scales, bias, out, m, n, codes.shape[1]),
         *(config.rows, config.cols, config.depth),
         num_warps=config.warps,

@@ -1,6 +1,6 @@
 """`quantized_linear` beside 16-bit cuBLAS. Every contender's values are checked, and then timed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -47,7 +47,8 @@ def run(quick: bool) -> Run:
     result = Run(backend_for((weight,)))
 
     int4 = quantize(weight, "int4")
-    contenders = _beside_cublas(weight, "int4", *(("fp8",) if capability >= (8, 9) else ()))
+    formats: list[Format] = ["int4", "fp8"] if capability >= (8, 9) else ["int4"]
+    contenders = _beside_cublas(weight, *formats)
     unfused = partial(peers.dequantize_then_cublas, packed=int4)
     contenders["dequantise first"] = replace(contenders["int4"], function=unfused)
     batches = (1, 16, 256) if quick else BATCHES if is_hopper else BATCHES[:-2]
@@ -60,9 +61,9 @@ def run(quick: bool) -> Run:
 
     for shape in progress(SMALL, "small matrices"):
         result.series += _race(
-            "small", _beside_cublas(_random(*shape, dtype), "int4"), 1, rounds, 200
+            "small", _beside_cublas(_random(*shape, dtype), *formats), 1, rounds, 200
         )
-    result.series += _whole_model(dtype, rounds)
+    result.series += _whole_model(formats, dtype, rounds)
     if is_hopper:
         for side in progress(CUBES, "fp8"):
             result.series += _fp8(_random(side, side, dtype), rounds)
@@ -134,10 +135,9 @@ def _floors(packed: QuantizedWeight, dtype: torch.dtype, rounds: int) -> Iterato
         yield samples.series("floor", name, bytes=packed.codes.nbytes)
 
 
-def _whole_model(dtype: torch.dtype, rounds: int) -> Iterator[Series]:
+def _whole_model(formats: Sequence[Format], dtype: torch.dtype, rounds: int) -> Iterator[Series]:
     """All 64 small matrices, one after another in a CUDA graph, as a decode step meets them."""
     weights = [_random(*shape, dtype) for shape in SMALL * LAYERS]
-    packed = [quantize(weight, "int4") for weight in weights]
     held = _random(1, max(inputs for _, inputs in SMALL), dtype)
 
     def captured(multiply: Function, matrices: list[Any]) -> Function:
@@ -156,7 +156,10 @@ def _whole_model(dtype: torch.dtype, rounds: int) -> Iterator[Series]:
 
         return replayed
 
-    functions = {"cuBLAS": captured(linear, weights), "int4": captured(quantized_linear, packed)}
+    functions = {"cuBLAS": captured(linear, weights)}
+    # A graph does not keep its weights alive.
+    packed = {format: [quantize(weight, format) for weight in weights] for format in formats}
+    functions |= {format: captured(quantized_linear, packed[format]) for format in formats}
     times = methods.alternating(functions, lambda: (torch.randn_like(held),), rounds, 5, "device")
     for name, samples in times.items():
         yield samples.series("model", name, matrices=len(weights))
