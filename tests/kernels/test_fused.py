@@ -173,7 +173,7 @@ LABELS = torch.zeros(3, dtype=torch.long)
         (lambda: swiglu(ROWS, ROWS[0]), "must both be"),
         (lambda: swiglu(ROWS, ROWS.half()), "dtypes must match"),
         (lambda: rope(HEADS, HEADS[:, :2], ANGLES, ANGLES), "transpose"),
-        (lambda: rope(HEADS, HEADS, ANGLES[..., :2], ANGLES), r"cos must be \[1, 3, 4\]"),
+        (lambda: rope(HEADS, HEADS, ANGLES[..., :2], ANGLES), r"cos must be \[1, 3, 4\], not"),
         (lambda: rope(HEADS[..., :3], HEADS[..., :3], ANGLES, ANGLES), "even"),
         (lambda: rope(HEADS, HEADS, ANGLES.clone().requires_grad_(), ANGLES), "detach"),
         (lambda: linear_cross_entropy(ROWS, ROWS.T, LABELS), r"weight \[vocab, width\]"),

@@ -49,9 +49,10 @@ def _check_angles(q: Tensor, cos: Tensor, sin: Tensor) -> None:
         raise ValueError(f"dim must be even, since entries are rotated in pairs, not {dim}")
     for name, angles in (("cos", cos), ("sin", sin)):
         if angles.shape[1:] != (seq, dim) or (len(angles) != 1 and len(angles) != batch):
+            or_shared = "" if batch == 1 else f" or {[1, seq, dim]}"
             raise ValueError(
                 f"q is {list(q.shape)}, so as [batch, seq, dim] {name} must be "
-                f"{[batch, seq, dim]} or {[1, seq, dim]}, not {list(angles.shape)}"
+                f"{[batch, seq, dim]}{or_shared}, not {list(angles.shape)}"
             )
     if is_trained(cos, sin):
         raise NotImplementedError("rope has no gradient for cos and sin: detach them")
