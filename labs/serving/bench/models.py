@@ -1,11 +1,13 @@
 """The model that is timed, and the check on what anybody generates with it."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
 
+from labs.kernels.quant.packed import quantize
 from labs.kit.measure.backend import MisleadingBenchmark
 from labs.serving.simulation import Arrival
 
@@ -51,6 +53,15 @@ def random_llama() -> Any:
     torch.manual_seed(0)
     with torch.device("cuda" if has_gpu else "cpu"):
         return transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+
+
+def rounded_to_int4(model: Any) -> Any:
+    """A copy with the weights that an int4 engine multiplies by, to check that engine's text."""
+    rounded = copy.deepcopy(model)
+    for layer in rounded.model.layers.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data = quantize(layer.weight, "int4").dequantize()
+    return rounded
 
 
 def describe(model: Any) -> dict[str, Any]:

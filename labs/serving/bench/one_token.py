@@ -1,6 +1,6 @@
 """The time of a token at batch 1: the engine, transformers, and one read of the weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,27 +23,31 @@ def run(quick: bool) -> Run:
     model = models.random_llama()
     has_gpu = model.device.type == "cuda"
     crowd = 256 if models.is_large_gpu() else 32
-    engine = Engine(model, pages=crowd * 2 * CONTEXT // 16, max_running=crowd)
+    make_engine = partial(Engine, model, pages=crowd * 2 * CONTEXT // 16, max_running=crowd)
+    engines = {"ours": make_engine()}
+    if has_gpu:  # a CPU keeps the rounded weights at full width
+        engines["int4"] = make_engine(quantize="int4")
     result = Run(backend_for((model.lm_head.weight,)), extras=models.describe(model))
-    result.series += race(model, engine, extra=64 if has_gpu else 8, rounds=2 if quick else 7)
+    result.series += race(model, engines, extra=64 if has_gpu else 8, rounds=2 if quick else 7)
     result.series.append(one_read(result.extras["weight_bytes"], model.device))
     if has_gpu:  # last, since a profiler slows the launches that follow it
-        result.extras["steps"] = profiles.decode_steps(engine, (1, crowd), CONTEXT)
+        result.extras["steps"] = profiles.decode_steps(engines, (1, crowd), CONTEXT)
     return result
 
 
-def race(model: Any, engine: Engine, extra: int, rounds: int) -> Iterator[Series]:
+def race(model: Any, engines: Mapping[str, Engine], extra: int, rounds: int) -> Iterator[Series]:
     """The difference between a long and a short reply leaves the prefill out."""
     short = Workload(1, (PROMPT, PROMPT), (FEW, FEW))
     long = short._replace(outputs=(FEW + extra, FEW + extra))
     contenders: dict[str, servers.Serve] = {
-        "ours": partial(servers.ours, engine),
+        **{name: partial(servers.ours, engine) for name, engine in engines.items()},
         "static cache": servers.static_cache(model, PROMPT + FEW + extra),
         "generate": partial(servers.padded_batch, model),
     }
     for name, serve in contenders.items():
         asked = long.draw()
-        models.check(name, model, asked, serve(asked))
+        reference = models.rounded_to_int4(model) if name == "int4" else model
+        models.check(name, reference, asked, serve(asked))
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for turn in range(rounds):
         for name in list(contenders)[:: 1 if turn % 2 else -1]:

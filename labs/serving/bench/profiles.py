@@ -3,8 +3,9 @@
 import statistics
 import timeit
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
@@ -13,19 +14,28 @@ from labs.serving.bench.traffic import Workload
 from labs.serving.engine.api import Engine
 
 STEPS = 10
+CUBLAS = ("gemm", "gemv", "nvjet", "cutlass", "splitk")
+INT4 = ("ring_kernel", "mma_kernel", "reorder_kernel", "vector_kernel", "dequantize_kernel")
 KINDS = {
-    "GEMMs": ("gemm", "gemv", "nvjet", "cutlass", "splitk"),
+    "GEMMs": CUBLAS + INT4,
     "attention": ("attend_kernel", "merge_kernel"),
 }
 
 
-def decode_steps(engine: Engine, batches: Sequence[int], context: int) -> list[dict[str, float]]:
+def decode_steps(
+    engines: Mapping[str, Engine], batches: Sequence[int], context: int
+) -> list[dict[str, Any]]:
     """Seconds: the step by the host clock, and then, in other steps, its kernels by kind."""
     # Every batch is timed before any is profiled, since a profiler can slow the launches after it.
-    steps = [_step_seconds(engine, batch, context) for batch in batches]
+    steps = {
+        (name, batch): _step_seconds(engine, batch, context)
+        for batch in batches
+        for name, engine in engines.items()
+    }
     return [
-        {"batch": batch, "context": context, "step": step} | _kernel_seconds(engine, batch, context)
-        for batch, step in zip(batches, steps, strict=True)
+        {"engine": name, "batch": batch, "context": context, "step": step}
+        | _kernel_seconds(engines[name], batch, context)
+        for (name, batch), step in steps.items()
     ]
 
 
