@@ -11,7 +11,7 @@ import transformers
 from labs.kernels.interpreter import interpreting
 from labs.kit.errors import UsageError
 from labs.serving import Engine
-from labs.serving.engine import kernel_ops, loading, plain_ops, policy
+from labs.serving.engine import kernel_ops, loading, plain_ops, policy, quantized
 from labs.serving.engine.inputs import TILE, Shape
 from labs.serving.engine.model_runner import padded
 from labs.serving.engine.request import Request, SamplingParams
@@ -131,6 +131,14 @@ def test_quantised_text_is_that_of_a_model_rounded_as_the_kernels_round(format):
     texts = poisoned(model, quantize=format).generate(prompts, 12)
     round_like_the_kernels(model, format)
     assert texts == [stock(model, prompt, 12) for prompt in prompts]
+
+
+@pytest.mark.parametrize("format", ["int4", "fp8"])
+def test_a_plain_quantised_layer_computes_what_the_kernel_does(format):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(3, 40), torch.randn(24, 40), torch.randn(24)
+    plain, kernel = (quantized.linear(weight, bias, format, each) for each in (False, True))
+    torch.testing.assert_close(plain(x), kernel(x), atol=1e-4, rtol=0)
 
 
 def test_it_stops_where_stock_does():

@@ -63,12 +63,18 @@ def test_in_16_bits_each_token_is_the_best_or_ties_with_it(format):
     assert max(shortfall(model, *pair) for pair in zip(prompts, texts, strict=True)) < 0.05
 
 
-def test_fp8_text_is_the_cpus():
-    """In fp32, and with few rows, so that hardly any input is near a tie between two codes."""
-    model = tiny("Qwen2")
-    prompts = prompts_of(9, 2, 5)
-    texts = crowded(model, quantize="fp8", device="cuda").generate(prompts, 12)
-    assert texts == Engine(model, quantize="fp8").generate(prompts, 12)
+def test_fp8_logits_are_near_the_cpus():
+    """A last bit can change an input's code, so an error of 3e-4 in each sum grows to about 6%."""
+
+    @torch.inference_mode()
+    def first_logits(device):
+        engine = Engine(tiny("Qwen2"), quantize="fp8", device=device, pages=16)
+        for prompt in prompts_of(9, 2, 5, 30, 17, 1, 12, 20):
+            engine.add_request(prompt)
+        return engine.runner.logits(engine.scheduler.schedule().tokens).cpu()
+
+    expected = first_logits("cpu")
+    assert (first_logits("cuda") - expected).norm() < 0.1 * expected.norm()
 
 
 def test_graphs_outlive_the_workspaces_that_torch_compile_frees():

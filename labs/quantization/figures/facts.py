@@ -53,13 +53,14 @@ def _of_batches(record: Record) -> dict[str, str]:
 
 
 def _of_small_layers(record: Record) -> dict[str, str]:
-    peer, ours = (record.one("model", name=name) for name in ("cuBLAS", "int4"))
+    peer, int4, fp8 = (record.one("model", name=name) for name in ("cuBLAS", "int4", "fp8"))
     pairs = zip(*(record.select("small", name=name) for name in ("cuBLAS", "int4")), strict=True)
     ratios = [ratio(*pair) for pair in pairs]
     calls = record.select(by_clock("small", "host"), name="int4")
     return {
         "call_time": show(min(each.median for each in calls), TIME),
-        "model_ratio": f"{ratio(peer, ours):.2f}×",
+        "model_ratio": f"{ratio(peer, int4):.2f}×",
+        "model_ratio_fp8": f"{ratio(peer, fp8):.2f}×",
         "small_least": f"{min(ratios):.2f}×",
         "small_most": f"{max(ratios):.2f}×",
     }

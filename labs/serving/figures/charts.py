@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from labs.kit.figures.chart import (
@@ -46,10 +47,12 @@ def tokens_a_second(record: Record) -> dict[str, float]:
     return {each.name: each.settings["new_tokens"] / each.median for each in found}
 
 
-def step_parts(record: Record) -> dict[int, dict[str, float]]:
+def step_parts(record: Record, engine: str = "ours") -> dict[int, dict[str, float]]:
     """For each batch, the seconds of a decode step. What no kernel fills is the host's."""
     parts = {}
     for step in record.extras.get("steps", ()):
+        if step["engine"] != engine:
+            continue
         kernels = {kind: step.get(kind, 0.0) for kind in KERNELS}
         parts[step["batch"]] = kernels | {IDLE: max(0.0, step["step"] - sum(kernels.values()))}
     return parts
@@ -86,16 +89,21 @@ def one_token(runs: list[Record]) -> Chart:
     )
 
 
+def _draw_steps(figure: Figure, runs: list[Record], engines: Mapping[str, str]) -> None:
+    """A bar for each batch and each engine. `engines` says what to add to that engine's labels."""
+    for axes, record in panels(figure, runs):
+        bars = {
+            f"batch {batch}{suffix}": step_parts(record, engine)[batch]
+            for batch in step_parts(record)
+            for engine, suffix in engines.items()
+        }
+        stacked(axes, bars, unit=1e-3, totals=".2f")
+        axes.set_xlabel("ms for a decode step")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+
+
 def where_a_step_goes(runs: list[Record]) -> Chart:
     profiled = [record for record in runs if step_parts(record)]  # a CPU has no kernels to time
-
-    def draw(figure: Figure) -> None:
-        for axes, record in panels(figure, profiled):
-            bars = {f"batch {batch}": parts for batch, parts in step_parts(record).items()}
-            stacked(axes, bars, unit=1e-3, totals=".2f")
-            axes.set_xlabel("ms for a decode step")
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-
     return Chart(
         "Measured",
         "The engine's decode step, with a little over 256 keys for each request. The whole bar is "
@@ -103,7 +111,20 @@ def where_a_step_goes(runs: list[Record]) -> Chart:
         "At batch 1, most of a step is GEMMs. At batch 256 they take a little longer, and "
         "attention and the time with no kernel running have grown far more.",
         0.4 + 1.8 * len(profiled),
-        draw,
+        partial(_draw_steps, runs=profiled, engines={"ours": ""}),
+    )
+
+
+def four_bits(runs: list[Record]) -> Chart:
+    profiled = [record for record in runs if step_parts(record, "int4")]
+    return Chart(
+        "Measured",
+        "The same steps, with 16-bit and with int4 weights. The GEMMs include any kernel that "
+        f"dequantises for them. {provenance(profiled)}",
+        "At batch 1, int4 shortens the GEMMs and leaves the rest of the step as it was. At batch "
+        "256 it lengthens them, and the whole step is slower.",
+        0.4 + 2.4 * len(profiled),
+        partial(_draw_steps, runs=profiled, engines={"ours": "", "int4": ", int4"}),
     )
 
 
@@ -177,6 +198,7 @@ def under_load(runs: list[Record]) -> Chart:
 MEASURED = {
     "one_token": ("token", one_token),
     "where_a_step_goes": ("token", where_a_step_goes),
+    "four_bits": ("token", four_bits),
     "many_requests": ("requests", many_requests),
     "under_load": ("load", under_load),
 }
