@@ -2,6 +2,7 @@
 
 import copy
 import random
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -287,6 +288,10 @@ def test_a_sliding_window_is_refused_only_where_it_would_bite():
 def test_what_it_cannot_run_is_refused(model):
     adapted = tiny()
     adapted.model.layers[1].mlp.up_proj = torch.nn.Sequential(adapted.model.layers[1].mlp.up_proj)
+    embedded = tiny()
+    embedded.model.embed_tokens = torch.nn.Sequential(embedded.model.embed_tokens)
+    wrapped = tiny()
+    wrapped.get_base_model = lambda: model  # as PEFT's wrappers have
     with torch.device("meta"):
         hollow = transformers.LlamaForCausalLM(model.config)
     for refused, options, message in [
@@ -296,6 +301,9 @@ def test_what_it_cannot_run_is_refused(model):
         (tiny(rope_parameters={"rope_type": "dynamic", "factor": 2.0}), {}, "'dynamic' RoPE"),
         (adapted, {}, "plain nn.Linear"),
         (hollow, {}, "not loaded"),
+        (embedded, {}, "plain nn.Embedding"),
+        (wrapped, {}, "merge_and_unload"),
+        (tiny(is_causal=False), {}, "is causal"),
         (model, {"quantize": "int8"}, "Did you mean 'int4'"),
         (model, {"pages": 0}, "pages must be"),
         (model, {"pages": 2**50}, "no room"),
@@ -323,6 +331,58 @@ def test_narrow_numpy_integers_do_not_overflow(model):
     assert engine.generate(prompts, np.uint8(2)) == Engine(model, **narrow).generate(prompts, 2)
     with pytest.raises(UsageError, match="can never fit"):
         engine.generate([[1] * 200], np.uint8(100))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        lambda: default_dtype(torch.bfloat16),
+        lambda: torch.device("meta"),
+        lambda: torch.autocast("cpu", torch.bfloat16),
+    ],
+    ids=["dtype", "device", "autocast"],
+)
+def test_a_callers_torch_settings_do_not_change_the_text(model, setting):
+    prompts = prompts_of(9, 2, 20)
+
+    def texts():
+        return Engine(model).generate(prompts, 30, temperature=3, top_k=90, seed=1)
+
+    expected = texts()
+    with setting():
+        assert texts() == expected
+
+
+@contextmanager
+def default_dtype(dtype):
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(("budget", "places"), [(2048, 256), (40, 5), (7, 64)])
+def test_warming_up_covers_a_burst_of_short_prompts(model, budget, places, monkeypatch):
+    engine = Engine(model, max_batch_tokens=budget, max_running=places)
+    monkeypatch.setattr(engine.runner, "use_graphs", True)
+    monkeypatch.setattr(engine.runner, "_capture", lambda shape: None)
+    engine.warm_up()
+    for length in (1, 2, 8, 17, 33):
+        requests = [engine.add_request(prompt) for prompt in prompts_of(*[length] * places)]
+        assert padded(Shape.of(engine.scheduler.schedule().tokens), 16) in engine.runner.graphs
+        for request in requests:
+            engine.cancel(request)
+
+
+@pytest.mark.parametrize(
+    ("hip", "capability", "expected"),
+    [(None, (7, 5), True), (None, (7, 0), False), ("7.0", (9, 4), False)],
+)
+def test_a_gpu_that_the_kernels_refuse_gets_plain_pytorch(hip, capability, expected, monkeypatch):
+    monkeypatch.setattr(torch.version, "hip", hip)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert loading.can_run_kernels(torch.device("cuda")) == expected
 
 
 def test_a_gpu_that_is_not_there_is_named(model, monkeypatch):

@@ -44,6 +44,23 @@ def test_a_seeded_text_does_not_depend_on_its_batch():
     assert set(engine.runner.graphs) == captured
 
 
+def test_a_callers_default_device_and_autocast_stay_out_of_the_graphs():
+    model = tiny("Qwen3", "cuda")
+    prompts = sharing_prompts()
+    with torch.device("cuda"), torch.autocast("cuda"):
+        texts = crowded(model).generate(prompts, 8)
+    assert texts == [stock(model, each, 8) for each in prompts]
+
+
+def test_a_gpu_without_the_kernels_writes_the_same_text(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: (7, 0))
+    model = tiny("Qwen3", "cuda")
+    engine = crowded(model)
+    prompts = sharing_prompts()
+    assert "plain PyTorch on cuda" in repr(engine)
+    assert engine.generate(prompts, 8) == [stock(model, each, 8) for each in prompts]
+
+
 def test_a_text_may_outgrow_the_narrowest_page_table():
     model = tiny("Qwen3", "cuda", max_position_embeddings=4096)
     engine = Engine(model, pages=600, page_size=4)

@@ -7,10 +7,10 @@ import secrets
 from collections.abc import Generator, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 
 from labs.kit.errors import UsageError, require_counts, unknown
-from labs.kit.lab import is_installed
 from labs.serving.engine import loading, policy
 from labs.serving.engine.block_manager import BlockManager
 from labs.serving.engine.model_runner import ModelRunner, default_pages
@@ -46,7 +46,7 @@ class Engine:
         device = model.device if device is None else torch.device(device)
         if device.type == "cuda" and not torch.cuda.is_available():
             raise UsageError("PyTorch sees no NVIDIA GPU here. Leave `device` out to use the CPU.")
-        has_kernels = device.type == "cuda" and is_installed("triton")
+        has_kernels = loading.can_run_kernels(device)
         if max_batch_tokens is None:
             max_batch_tokens = 2048 if has_kernels else 512
         if max_running is None:
@@ -69,14 +69,14 @@ class Engine:
         )
         self.max_length, self._limited_by = loading.longest_text(model.config)
         eos = model.generation_config.eos_token_id
-        self.stop_tokens = [] if eos is None else torch.as_tensor(eos).flatten().tolist()
+        self.stop_tokens = [] if eos is None else np.ravel(eos).tolist()
         self._ids = itertools.count()
         self._is_stepping = False
         self._to_cancel: list[Request] = []
         if not has_kernels:
             logging.getLogger(__name__).warning(
                 f"The engine is running on {device} in plain PyTorch. Its kernels, CUDA graphs "
-                "and the savings of quantised weights need an NVIDIA GPU and Triton."
+                "and the savings of quantised weights need Triton and a T4 or a newer NVIDIA GPU."
             )
 
     def __repr__(self) -> str:

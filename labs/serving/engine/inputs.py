@@ -55,7 +55,10 @@ class Inputs:
             "tile_pages": (tiles, shape.pages),
         }
         sizes = [round_up(math.prod(each), 8) for each in shapes.values()]  # keeps views aligned
-        self._staged = torch.zeros(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
+        is_pinned = device.type == "cuda"
+        self._staged = torch.zeros(
+            sum(sizes), dtype=torch.int32, device="cpu", pin_memory=is_pinned
+        )
         self._sent = self._staged.to(device)
 
         def views(buffer: torch.Tensor) -> dict[str, torch.Tensor]:

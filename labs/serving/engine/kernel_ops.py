@@ -51,7 +51,6 @@ def uniform_kernel(out, seeds, count, BLOCK: tl.constexpr):
 def uniform(seeds: list[int], count: int, device: torch.device) -> Tensor:
     out = torch.empty(len(seeds), count, dtype=torch.float32, device=device)
     grid = (len(seeds), triton.cdiv(count, RANDOM_BLOCK))
-    uniform_kernel[grid](
-        out, torch.tensor(seeds).to(device, non_blocking=True), count, RANDOM_BLOCK
-    )
+    on_device = torch.tensor(seeds, device="cpu").to(device, non_blocking=True)
+    uniform_kernel[grid](out, on_device, count, RANDOM_BLOCK)
     return out

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from labs.kit.errors import UsageError
+from labs.kit.lab import is_installed
 from labs.serving.engine.model import Layer, Linear, Model
 
 FAMILIES = ("llama", "qwen2", "qwen3")
@@ -23,6 +24,10 @@ def require_supported(model: Any) -> None:
             "The engine takes a transformers LlamaForCausalLM, Qwen2ForCausalLM or "
             f"Qwen3ForCausalLM, not a {type(model).__name__}."
         )
+    if hasattr(model, "get_base_model"):
+        raise UsageError("The engine runs no PEFT adapters. Give it `model.merge_and_unload()`.")
+    if not getattr(config, "is_causal", True):
+        raise UsageError("The engine's attention is causal, and this model has `is_causal=False`.")
     if config.hidden_act not in ("silu", "swish"):
         raise UsageError(f"The engine's MLP is SwiGLU, and this model's uses {config.hidden_act}.")
     if (rope_type := config.rope_parameters["rope_type"]) not in STATIC_ROPE:
@@ -32,6 +37,12 @@ def require_supported(model: Any) -> None:
         )
     if any(weight.is_meta for weight in model.parameters()):
         raise UsageError("Some of this model's weights are not loaded: they are on `meta`.")
+
+
+def can_run_kernels(device: torch.device) -> bool:
+    if device.type != "cuda" or torch.version.hip:  # PyTorch calls an AMD GPU "cuda" too
+        return False
+    return is_installed("triton") and torch.cuda.get_device_capability(device) >= (7, 5)
 
 
 def longest_text(config: Any) -> tuple[int, str]:
@@ -47,9 +58,20 @@ def _module(name: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{name}")
 
 
+def _require_plain(layer: nn.Module, kind: type[nn.Module]) -> None:
+    """We take only its weights, so whatever else a subclass or a wrapper does would be lost."""
+    if type(layer) is not kind:
+        raise UsageError(
+            f"The engine needs plain nn.{kind.__name__} layers, and found a "
+            f"{type(layer).__module__}.{type(layer).__name__}. Merge any adapters, and load the "
+            "model unquantised."
+        )
+
+
 def load(model: Any, has_kernels: bool, device: torch.device, quantize: str | None) -> Model:
     """Weights that are neither joined, moved nor quantised share the model's memory."""
     body = model.model
+    _require_plain(body.embed_tokens, nn.Embedding)
     dtype = body.embed_tokens.weight.dtype
 
     def take(*parts: Tensor) -> Tensor:
@@ -58,11 +80,7 @@ def load(model: Any, has_kernels: bool, device: torch.device, quantize: str | No
 
     def join(*parts: nn.Linear, quantize: str | None = quantize) -> Linear:
         for part in parts:
-            if type(part) is not nn.Linear:
-                raise UsageError(
-                    f"The engine needs plain nn.Linear layers, and found a {type(part).__module__}."
-                    f"{type(part).__name__}. Merge any adapters, and load the model unquantised."
-                )
+            _require_plain(part, nn.Linear)
         weight = take(*(part.weight for part in parts))
         bias = None if parts[0].bias is None else take(*(part.bias for part in parts))
         if quantize:

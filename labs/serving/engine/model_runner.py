@@ -5,6 +5,8 @@ run. A graph launches them all at once, but only at the shapes that it was captu
 is padded up to one of a few shapes, and each of those is captured when it is first met.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import byref, c_void_p
 from functools import cached_property
 from typing import NamedTuple
@@ -72,10 +74,19 @@ class ModelRunner:
         if use_graphs:
             self._pool = torch.cuda.graph_pool_handle()  # one runs at a time, so they share memory
 
-    @torch.inference_mode()
+    @contextmanager
+    def _own_settings(self) -> Iterator[None]:
+        """A caller's settings must not reach the cache, or be captured in a graph."""
+        with (
+            torch.inference_mode(),
+            torch.autocast(self.device.type, enabled=False),
+            torch.accelerator.device_index(self.device.index),
+        ):
+            yield
+
     def run(self, work: Work) -> list[int]:
         """The token that would follow each request's last row."""
-        with torch.accelerator.device_index(self.device.index):
+        with self._own_settings():
             tokens = sample(self.logits(work), list(work), self.model.ops.uniform)
         return tokens.tolist()  # the step's only wait for the device
 
@@ -92,7 +103,6 @@ class ModelRunner:
         # What follows is launched while the graph runs, so it need not be in it.
         return self.model.lm_head(hidden[: len(work)])
 
-    @torch.inference_mode()
     def capture_all(self, max_batch_tokens: int, longest: int) -> None:
         """The largest first, so that the others fit in the memory that it leaves."""
         if not self.use_graphs:
@@ -100,10 +110,11 @@ class ModelRunner:
         widths = range(1, -(-longest // self.page_size) + 1)
         tables = {padded(Shape(1, False, pages), self.page_size).pages for pages in widths}
         sizes = [(rows, False) for rows in range(1, self.max_running + 1)]
-        # A quarter more than the budget allows for the tiles' padding.
-        sizes += [(rows, True) for rows in range(TILE, max_batch_tokens * 5 // 4 + 2 * TILE, TILE)]
+        # Any request in a step may need a tile that is almost all padding.
+        most_rows = max_batch_tokens + (TILE - 1) * min(self.max_running, max_batch_tokens)
+        sizes += [(rows, True) for rows in range(TILE, most_rows + 1, TILE)]
         shapes = {padded(Shape(*size, pages), self.page_size) for size in sizes for pages in tables}
-        with torch.accelerator.device_index(self.device.index):
+        with self._own_settings():
             for shape in sorted(shapes, reverse=True):
                 self._graph_for(shape)
 

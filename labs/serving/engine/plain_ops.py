@@ -51,5 +51,8 @@ def decode_attention(
 
 def uniform(seeds: list[int], count: int, device: torch.device) -> Tensor:
     """A row of random numbers in [0, 1) for each seed."""
-    rows = [torch.rand(count, generator=torch.Generator().manual_seed(seed)) for seed in seeds]
-    return torch.stack(rows).to(device)
+    # In 16 bits no number would be near enough to 1 for a rare token ever to win.
+    out = torch.empty(len(seeds), count, dtype=torch.float32, device="cpu")
+    for row, seed in zip(out, seeds, strict=True):
+        row.uniform_(generator=torch.Generator().manual_seed(seed))
+    return out.to(device)

@@ -50,4 +50,5 @@ def _lowest_kept(scores: Tensor, params: list[SamplingParams]) -> Tensor:
 
 
 def _column(values: Sequence[float], like: Tensor) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)[:, None].to(like.device, non_blocking=True)
+    on_host = torch.tensor(values, dtype=torch.float32, device="cpu")
+    return on_host[:, None].to(like.device, non_blocking=True)
