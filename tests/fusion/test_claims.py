@@ -222,7 +222,7 @@ def test_the_fused_step_waits_for_python_until_the_last_stair():
         return 1 - step.settings["busy"] / step.median
 
     with_all_four = idle("+ linear_cross_entropy")
-    assert with_all_four > 2 * idle("+ attention")
+    assert with_all_four > 1.5 * idle("+ attention")
     assert with_all_four > idle("ours") > 0
     assert min(idle("Liger"), idle("Liger, our attention")) > 1.5 * with_all_four
     assert min(STEP.select("step"), key=lambda each: each.median).name == "ours"

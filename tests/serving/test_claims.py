@@ -1,9 +1,14 @@
 """What the serving chapter says its measurements show."""
 
+from dataclasses import astuple
+
 import pytest
 
+from labs import quantization
 from labs.kit.measure.records import shipped
+from labs.quantization.figures.charts import speed_ups
 from labs.serving import LAB
+from labs.serving.clock import Clock
 from labs.serving.figures import charts, facts, modelled
 
 TOKEN, REQUESTS, LOAD = (shipped(LAB.folder, part) for part in ("token", "requests", "load"))
@@ -66,8 +71,26 @@ def test_the_fit_charges_a_key_more_than_its_reading():
     assert clock.key > 1.5 * read and clock.weights < 32 * clock.token
 
 
-@pytest.mark.claim("under the heaviest load it is too hopeful")
-def test_the_simulated_queue_is_the_shorter_in_overload():
-    assert (
-        modelled.predicted(LOAD)[-1].p99_first_token < modelled.measured(LOAD)[-1].p99_first_token
-    )
+@pytest.mark.claim("Trust it least in overload")
+def test_a_slight_error_in_the_clock_makes_a_large_one_in_a_queue():
+    slower = Clock(*(1.05 * each for each in astuple(modelled.fitted_clock(LOAD))))
+    pairs = zip(modelled.predicted(LOAD, slower), modelled.predicted(LOAD), strict=True)
+    lightest, *_, heaviest = (slow.p99_first_token / fit.p99_first_token for slow, fit in pairs)
+    assert lightest < 1.15 < heaviest
+
+
+@pytest.mark.claim("gain less than", "With 256 users, the step takes")
+def test_int4_speeds_up_one_user_and_slows_a_crowd():
+    assert facts.int4_floor(TOKEN) < TIMES["int4"] < TIMES["ours"] / 1.2
+    plain, int4 = charts.step_parts(TOKEN), charts.step_parts(TOKEN, "int4")
+    share = facts.int4_bytes(TOKEN) / TOKEN.extras["weight_bytes"]
+    assert share < int4[1]["GEMMs"] / plain[1]["GEMMs"] < 1
+    for kind in ("attention", "other kernels"):
+        assert int4[1][kind] == pytest.approx(plain[1][kind], rel=0.1)
+    assert int4[256]["GEMMs"] > 1.2 * plain[256]["GEMMs"]
+    assert sum(int4[256].values()) > 1.05 * sum(plain[256].values())
+
+
+@pytest.mark.claim("three times as fast on one large matrix")
+def test_the_int4_kernel_alone_gains_far_more():
+    assert 3 < speed_ups(shipped(quantization.LAB.folder, "speed"), "int4")[1] < 3.5

@@ -121,7 +121,7 @@ def four_bits(runs: list[Record]) -> Chart:
         "Measured",
         "The same steps, with 16-bit and with int4 weights. The GEMMs include any kernel that "
         f"dequantises for them. {provenance(profiled)}",
-        "At batch 1, int4 shortens the GEMMs and leaves the rest of the step as it was. At batch "
+        "At batch 1, int4 shortens the GEMMs and leaves the other kernels as they were. At batch "
         "256 it lengthens them, and the whole step is slower.",
         0.4 + 2.4 * len(profiled),
         partial(_draw_steps, runs=profiled, engines={"ours": "", "int4": ", int4"}),

@@ -2,10 +2,12 @@
 
 from labs.kit.measure.records import Record, shipped
 from labs.kit.quantities import TIME, show
+from labs.quantization import costs
 from labs.serving import LAB
 from labs.serving.figures import charts, modelled
 
 KEY_BYTES = 16 * 2 * 8 * 64 * 2  # a token's keys and values, in all the layers of Llama 3.2 1B
+HEAD_BYTES = 128_256 * 2048 * 2  # its LM head, which the engine does not quantise
 
 
 def facts() -> dict[str, str]:
@@ -13,6 +15,7 @@ def facts() -> dict[str, str]:
     bandwidth = token.extras["weight_bytes"] / token.one("token", name="one read").median
     return (
         _at_batch_1(token)
+        | _with_four_bits(token)
         | _in_a_crowd(shipped(LAB.folder, "requests"))
         | _under_load(shipped(LAB.folder, "load"), bandwidth)
     )
@@ -33,6 +36,32 @@ def _at_batch_1(record: Record) -> dict[str, str]:
         "alone_gemms": show(alone["GEMMs"], TIME),
         "crowd_slowdown": f"{sum(crowd.values()) / sum(alone.values()):.1f}",
         "crowd_idle": f"{crowd[charts.IDLE] / sum(crowd.values()):.0%}",
+    }
+
+
+def int4_bytes(record: Record) -> float:
+    layers = record.extras["weight_bytes"] - HEAD_BYTES
+    return HEAD_BYTES + layers * costs.INT4.bits / costs.BF16.bits
+
+
+def int4_floor(record: Record) -> float:
+    """A token's time if the GEMMs shrank just as their bytes do, and nothing else changed."""
+    saved_share = 1 - int4_bytes(record) / record.extras["weight_bytes"]
+    gemms = charts.step_parts(record)[1]["GEMMs"]
+    return record.one("token", name="ours").median - saved_share * gemms
+
+
+def _with_four_bits(record: Record) -> dict[str, str]:
+    plain, int4 = (record.one("token", name=name).median for name in ("ours", "int4"))
+    _, crowd = charts.step_parts(record).values()
+    alone_int4, crowd_int4 = charts.step_parts(record, "int4").values()
+    return {
+        "weights_int4": f"{int4_bytes(record) / 1e9:.2f} GB",
+        "int4_floor": show(int4_floor(record), TIME),
+        "token_int4": show(int4, TIME),
+        "int4_speedup": f"{plain / int4:.1f}",
+        "int4_gemms": show(alone_int4["GEMMs"], TIME),
+        "int4_crowd_cost": f"{sum(crowd_int4.values()) / sum(crowd.values()) - 1:.0%}",
     }
 
 

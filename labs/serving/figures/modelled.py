@@ -53,8 +53,8 @@ def measured(record: Record) -> list[metrics.Summary]:
     ]
 
 
-def predicted(record: Record) -> list[metrics.Summary]:
-    clock = fitted_clock(record)
+def predicted(record: Record, clock: Clock | None = None) -> list[metrics.Summary]:
+    clock = clock or fitted_clock(record)
     server = Server(**record.extras["server"])
     summaries = []
     for series in record.select("load"):
