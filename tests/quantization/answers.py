@@ -101,6 +101,12 @@ ANSWERS = {
         wrong("zeroed", {SKIP: "    grad = grad.nan_to_num(0, 0, 0)\n"}, "skip the whole update"),
         wrong("never halved", {"scale / 2": "scale"}, "After an overflow"),
         wrong("not in place", {"master -= ": "master = master - "}, "in place"),
+        wrong("a fixed rate", {"-= lr": "-= 1e-4"}, "entries are wrong"),
+        wrong(
+            "a gradient of 0 taken for an underflow",
+            {"(grad).all()": "(grad).all() or not grad.all()"},
+            "skip a good step",
+        ),
     ],
     "group_scales": [
         right("group by group", {GROUPS: GROUP_BY_GROUP + GROUPS}),
@@ -117,6 +123,16 @@ ANSWERS = {
         wrong("over 8", {"/ 7": "/ 8"}, "divide by 8"),
         wrong("not rounded", {"torch.round": ""}, "Round them first"),
         wrong("left as floats", {".to(torch.int8)": ""}, "of torch.int8"),
+        right(
+            "an epsilon in the divisor alone",
+            {".clamp(min=1e-12)": "", "scales[:, :, None]": "(scales[:, :, None] + 1e-5)"},
+        ),
+        wrong("a floor of a thousandth", {"1e-12": "1e-3"}, "is below 0.001"),
+        wrong(
+            "one zero taken for a group of them",
+            {"scales.clamp(min=1e-12)": "scales.where(groups.all(2), 1.0)"},
+            "got 1.",
+        ),
     ],
     "smoothing": [
         right("from x alone", {FACTORS: "(x_max / x_max.median()).clamp(min=1) ** 0.5"}),
@@ -125,6 +141,11 @@ ANSWERS = {
         wasteful("no calibration", {FACTORS: "gain.abs().sqrt()"}, "largest channel of x"),
         wrong("weights left alone", {"weight * factors": "weight"}, "result has changed"),
         wrong("no floor", {".clamp(min=1e-5)": ""}, "not all finite"),
+        wrong(
+            "0 / 0, and then a clamp",
+            {FACTORS: "(x_max / weight_max).sqrt().clamp(0.1, 100)"},
+            "not all finite",
+        ),
     ],
     "packing": [
         right(
@@ -143,6 +164,7 @@ ANSWERS = {
         wrong("offset kept", {"int8) - 8": "int8)"}, "still there"),
         wrong("a signed shift", {"packed >> 4": "packed.char() >> 4"}, "copies the top bit"),
         wrong("a byte each", {"return nibbles[:, 0::2] |": "return nibbles #"}, "have shape"),
+        wrong("squeezed", {".flatten(1)": ".flatten(1).squeeze()"}, "should have shape [1, 6]"),
     ],
     "int4_matmul": [
         right(
@@ -178,6 +200,12 @@ ANSWERS = {
             },
             "written out",
         ),
+        wrong("a grid over k", {"cdiv(n, 32)": "cdiv(k, 32)"}, "entries are wrong"),
+        wrong(
+            "one tall tile",
+            {"triton.cdiv(m, 16)": "1", "BLOCK_M=16": "BLOCK_M=64"},
+            "entries are wrong",
+        ),
     ],
     "fp8_matmul": [
         right(
@@ -194,5 +222,7 @@ ANSWERS = {
             {"dot(x, w.T": "dot(x.to(tl.float16), w.to(tl.float16).T"},
             "wider than fp8",
         ),
+        wrong("a square grid, by m", {"cdiv(n, 128)": "cdiv(m, 128)"}, "entries are wrong"),
+        wrong("a square grid, by n", {"cdiv(m, 128)": "cdiv(n, 128)"}, "entries are wrong"),
     ],
 }

@@ -19,6 +19,9 @@ BLOCK_K = 64  # the starter's
 ADVICE = {
     "Unsupported lhs dtype": "Give `tl.dot` both blocks as they were loaded.",
     "Unsupported rhs dtype": "Give `tl.dot` both blocks as they were loaded.",
+    # Triton 3.6 says this when it has to make a constant in fp8.
+    "get_fp8e4nv": "Does an fp8 block meet a number? Outside `tl.dot`, a GPU has no arithmetic in "
+    "fp8, so convert the block first.",
 }
 
 
@@ -71,7 +74,8 @@ def cases(rng: Generator) -> list[Case]:
         expected = product(x, w, wrong_outputs)
         return Case(f"m={m}, n={n}, k={k}", {**inputs, "shape": (m, n)}, expected)
 
-    return [case(8, 8, 128), case(1, 5, 48), case(150, 137, 208)]
+    # Each of m and n somewhere takes more tiles than either of the other sizes would.
+    return [case(8, 8, 128), case(1, 133, 48), case(261, 137, 208)]
 
 
 def judge(case: Case, run: Multiplied) -> None:

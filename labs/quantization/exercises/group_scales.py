@@ -39,6 +39,7 @@ def share_rounded_to_zero(draw: Draw) -> Derivable:
 def cases(rng: Generator) -> list[Case]:
     def case(outputs: int, inputs: int, group: int, size: float, has_zeros: bool = False) -> Case:
         weight = rng.normal(size=(outputs, inputs)) * rng.uniform(0.3, 3, (outputs, 1))
+        weight[-1, 0] = 0  # which does not make its group a group of zeros
         weight[0, rng.integers(inputs)] = OUTLIER
         weight[-1, rng.integers(inputs)] = -OUTLIER / 2
         label = f"{outputs}×{inputs} in groups of {group}"
@@ -51,6 +52,7 @@ def cases(rng: Generator) -> list[Case]:
         case(3, 8, 4, size=0.5),
         case(5, 24, 24, size=0.5),
         case(3, 21, 7, size=0.5, has_zeros=True),
+        case(4, 32, 16, size=0.001),
         case(8, 128, 32, size=0.02),  # as in a real model
     ]
 
@@ -91,7 +93,9 @@ def _wrong_scales(weight: np.ndarray, want: np.ndarray, least: float) -> dict[st
 
 def _judge_codes(weight: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> None:
     exact = weight / np.where(scales != 0, scales, 1)
-    wrong = np.abs(codes - exact) > 0.5 + 7 * TOLERANCE
+    # An answer may add its epsilon to the divisor alone.
+    drift = np.abs(exact) * EPSILON / np.where(scales > EPSILON, scales, np.inf)
+    wrong = np.abs(codes - exact) > 0.5 + 7 * TOLERANCE + drift
     if not wrong.any():
         return
     said = first_difference("codes", codes, np.rint(exact), wrong)

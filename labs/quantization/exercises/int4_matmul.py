@@ -54,7 +54,14 @@ def cases(rng: Generator) -> list[Case]:
         expected = product(wide, dequantize(codes, scales), wrong_outputs)
         return Case(f"m={m}, n={n}, k={k}", inputs, expected)
 
-    return [case(4, 32, 256), case(1, 5, 128), case(37, 45, 384), case(16, 96, 512)]
+    # Each of m and n is somewhere the largest size, and too large for one tile.
+    return [
+        case(4, 32, 256),
+        case(1, 133, 128),
+        case(37, 45, 384),
+        case(133, 5, 128),
+        case(16, 96, 512),
+    ]
 
 
 def _wrong_weights(codes: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarray]:

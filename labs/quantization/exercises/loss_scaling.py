@@ -12,8 +12,8 @@ from labs.quantization.formats import FP16
 from labs.quantization.observed import Stepped
 
 TOLERANCE = 0.01  # of an update
-LR = 1e-4  # so small that the update must be worked out in fp32
-SIGNS = (1, 1, 1, 1, 1, -1)  # of the gradients, which then do not cancel in a sum
+RATES = (5e-5, 1e-4)  # so small that the update must be worked out in fp32
+SIGNS = (1, 1, 1, 1, 1, -1, 0)  # of the gradients, which then do not cancel in a sum
 SIZE = len(SIGNS)
 
 
@@ -40,10 +40,11 @@ def cases(rng: Generator) -> list[Case]:
         """A spike is added to the two parts of one weight's gradient."""
         slopes = size * rng.uniform(0.5, 1, (2, SIZE)) * rng.permutation(SIGNS)
         slopes[:, rng.integers(SIZE)] += spike
+        lr = float(rng.uniform(*RATES))
         inputs = {
-            "master": (LR * size * rng.normal(size=SIZE)).astype(np.float32),
+            "master": (lr * size * rng.normal(size=SIZE)).astype(np.float32),
             "slopes": slopes.astype(np.float32),
-            "lr": LR,
+            "lr": lr,
             "scale": scale,
         }
         overflows = np.abs(slopes).max() * scale > FP16.largest

@@ -40,6 +40,7 @@ def cases(rng: Generator) -> list[Case]:
     return [
         case("2×8 codes", rng.permutation(16).reshape(2, 8) - OFFSET),
         case("5×2 codes", rng.integers(-8, 8, (5, 2))),
+        case("1×6 codes", rng.integers(-8, 8, (1, 6))),
         case("3×14 codes", rng.integers(-8, 8, (3, 14))),
         case("every pair of codes", every_pair.reshape(8, 64)),
     ]

@@ -40,15 +40,15 @@ def cases(rng: Generator) -> list[Case]:
         normed = rng.normal(size=(TOKENS, inputs))
         gain = rng.uniform(0.7, 1.3, inputs) * rng.choice([-1, 1], inputs)
         weight = rng.normal(0, 0.05, (outputs, inputs))
-        first, second, unused, unweighted = rng.permutation(inputs)[:4]
+        first, second, unused, unweighted, dead = rng.permutation(inputs)[:5]
         gain[first] *= OUTLIER
         normed[:, second] *= OUTLIER  # which only `x_max` shows
         weight[:, first] = -np.abs(weight[:, first])
         label = f"{outputs}×{inputs} weights, two outlier channels"
         if has_zeros:
-            normed[:, unused] = 0
-            weight[:, unweighted] = 0
-            label += ", a channel of zeros and a column of zeros"
+            normed[:, [unused, dead]] = 0
+            weight[:, [unweighted, dead]] = 0
+            label += ", and zeros in a channel, in a column, and in both at once"
         arrays = {"gain": gain, "weight": weight, "x_max": np.abs(normed * gain).max(0)}
         return Case(label, {name: each.astype(np.float32) for name, each in arrays.items()}, normed)
 

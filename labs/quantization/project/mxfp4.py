@@ -72,7 +72,7 @@ def cases(rng: np.random.Generator) -> list[Case]:
     return [
         case(rng.integers(-31, 32, (32, 32)) / 4, ", in quarters, so that many are ties"),
         case(uneven(1, 64)),
-        case(uneven(141, 160)),
+        case(uneven(257, 160)),  # the only one that is taller than it is wide
         case(extremes, ", with subnormals, groups of zeros and ±65,504"),
         case(uneven(256, 384), is_counted=True),
     ]

@@ -10,6 +10,13 @@ WRONG = [
     Wrong("scaled to under 2", "gold", {">> 23) - 2": ">> 23)"}, "Subtract 2"),
     Wrong("no bias", "gold", {"scales.to(": "(scales - 127).to("}, "plus 127"),
     Wrong("no zeros to fill a group", "gold", {", other=0.0": ""}, "no `other`", cases=2),
+    Wrong(
+        "a square grid",
+        "gold",
+        {"cdiv(tokens, TILE)": "cdiv(width, TILE)"},
+        "entries are wrong",
+        cases=3,
+    ),
     Wrong("ragged tokens", "gold", {"(rows < tokens) & ": ""}, "Out of bounds"),
     Wrong(
         "a group of zeros",
