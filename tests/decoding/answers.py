@@ -6,6 +6,7 @@ EMPTY = '    shares = torch.where(lse == float("-inf"), 0.0, shares)\n'
 EACH = "tl.cdiv(keys, splits)"
 BOUNDS = "    begin = split * each\n    end = tl.minimum(begin + each, keys)\n"
 LSE = "row_max + tl.log(normaliser)"
+NEW_MAX = "tl.maximum(row_max, tl.max(scores, 1))"
 LOOKUP = "        pages = tl.load(table_ptr + sequence * most_pages + tokens // page_size, is_real, other=0)\n"
 PLACES = "pages * page_size + tokens % page_size"
 SCORES = "(tl.dot(q, k.T) + tl.dot(q_rotary, k_rotary.T)) * scale"
@@ -50,6 +51,11 @@ ANSWERS = {
         wrong("added", {LATER: "all_served + longest_done"}, "not the sum"),
         wrong("no limit on memory", {LATER: "longest_done"}, "more than memory can deliver"),
         wrong("in turn", {"max(program_bytes)": "sum(program_bytes)"}, "side by side"),
+        wrong(
+            "enough programs for every SM",
+            {LATER: "longest_done if len(program_bytes) < 132 else all_served"},
+            "That is the roofline",
+        ),
     ],
     "merge": [
         right(
@@ -77,6 +83,17 @@ ANSWERS = {
         wrong("−∞ made 0", {SHARES: "lse.nan_to_num(neginf=0).softmax(0)"}, "must have no share"),
         wrong("only a little out", {SHARES: f"{SHARES} * 1.001"}, "entries are wrong"),
         wrong("no keys", {EMPTY: ""}, "must be zeros"),
+        wrong(
+            "the last subtracted, and not the largest",
+            {SHARES: "(lse - lse[-1]).exp() / (lse - lse[-1]).exp().sum(0)"},
+            "head's own largest",
+        ),
+        wrong(
+            "empty by the first head",
+            {EMPTY: "    shares = shares.nan_to_num() * lse[:, :1].isfinite()\n"},
+            "entries are wrong",
+        ),
+        wrong("squeezed", {".sum(dim=0)": ".sum(dim=0).squeeze()"}, "should have shape [1, 8]"),
     ],
     "split_keys": [
         right(
@@ -108,6 +125,18 @@ ANSWERS = {
             "loads its neighbour's",
             {"cols[:, None] < end": "cols[:, None] < keys"},
             "split's own end",
+        ),
+        wrong("a head size of 16", {"split * DIM": "split * 16"}, "never stored"),
+        wrong(
+            "a maximum that starts at 0", {'row_max = float("-inf")': "row_max = 0.0"}, "far from 0"
+        ),
+        wasteful(
+            "the last takes the remainder",
+            {
+                EACH: "keys // splits",
+                "tl.minimum(begin + each, keys)": "tl.where(split == splits - 1, keys, begin + each)",
+            },
+            "loads 42 keys",
         ),
     ],
     "one_tile": [
@@ -141,6 +170,8 @@ ANSWERS = {
             },
             "no query to use it on",
         ),
+        wrong("ROWS for DIM", {"q_ptr + head * DIM": "q_ptr + head * ROWS"}, "entries are wrong"),
+        wrong("a maximum that can fall", {NEW_MAX: "tl.max(scores, 1)"}, "far from 0"),
     ],
     "append": [
         right(
@@ -168,6 +199,7 @@ ANSWERS = {
         ),
         wrong("from the last", {"length - count": "length - 1"}, "from 0 to `length - 1`"),
         wrong("another row", {"sequence * most_pages": "sequence * page_size"}, "not in use"),
+        wrong("vectors of 16", {"tl.arange(0, DIM)": "tl.arange(0, 16)"}, "nowhere in the pool"),
     ],
     "paged": [
         right(
@@ -210,6 +242,17 @@ ANSWERS = {
             {"tl.where(length > 0, acc / normaliser[:, None], 0.0)": "acc / normaliser[:, None]"},
             "must get zeros",
         ),
+        wrong(
+            "page 0 taken for no page",
+            {"        places =": "        is_real &= pages > 0\n        places ="},
+            "with page 0 in use",
+        ),
+        wrong(
+            "ROWS for DIM",
+            {"places[:, None] * DIM": "places[:, None] * ROWS"},
+            "sharing the first 2",
+        ),
+        wrong("a maximum that starts at 0", {'(ROWS,), float("-inf")': "(ROWS,), 0.0"}, "got nan"),
     ],
     "latent": [
         right(
@@ -246,6 +289,7 @@ ANSWERS = {
             },
             "must read them all",
         ),
+        wrong("a maximum that can fall", {NEW_MAX: "tl.max(scores, 1)"}, "far from 0"),
     ],
     "settle": [
         wrong(
@@ -291,6 +335,12 @@ ANSWERS = {
             {"    if chance": "    return chance.pick(target)\n    if chance"},
             "is possible",
         ),
+        wrong(
+            "a floor under the draft",
+            {"/ draft[guess]": "/ max(draft[guess], 1e-3)"},
+            "rare tokens",
+        ),
+        wrong("an epsilon added", {"/ draft[guess]": "/ (draft[guess] + 1e-8)"}, "just under 1"),
     ],
     "verify": [
         right(

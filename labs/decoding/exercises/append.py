@@ -34,9 +34,9 @@ def place_in_the_pool(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(lengths: list[int], count: int, page_size: int) -> Case:
+    def case(lengths: list[int], count: int, page_size: int, dim: int = 16) -> Case:
         table = shuffled_table(rng, lengths, page_size)
-        after = filled_pool(rng, table, lengths, (page_size, 16))
+        after = filled_pool(rng, table, lengths, (page_size, dim))
         places = _places(table, np.array(lengths), count, page_size)
         before = after.copy()
         before[places] = np.nan
@@ -49,7 +49,7 @@ def cases(rng: Generator) -> list[Case]:
         label = f"lengths {lengths}, of which {count} new, in pages of {page_size}"
         return Case(label, inputs, after)
 
-    return [case([7], 1, 4), case([10, 3, 12], 3, 4), case([19, 40, 8, 25], 8, 6)]
+    return [case([7], 1, 4), case([10, 3, 12], 3, 4), case([19, 40, 8, 25], 8, 6, dim=32)]
 
 
 def _places(

@@ -57,6 +57,7 @@ def cases(rng: Generator) -> list[Case]:
     return [
         case("8 long programs", 0, 8),
         case("one long program among 100 short ones", 100, 1),
+        case("one long program among 400 short ones", 400, 1),
         case("400 short programs", 400, 0),
     ]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs
-from labs.decoding.exercises.shared.inputs import poisoned
+from labs.decoding.exercises.shared.inputs import WITH_LARGE_SCORES, enlarge_scores, poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -50,14 +50,23 @@ def _result(q: np.ndarray, cache: np.ndarray, latent: int, scales: np.ndarray) -
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(keys: int, latent: int, rotary: int) -> Case:
+    def case(keys: int, latent: int, rotary: int, has_large_scores: bool = False) -> Case:
         q = normal_fp16(rng, 16, latent + rotary)
         cache = normal_fp16(rng, keys, latent + rotary)
+        label = f"{keys} rows of {latent} + {rotary}"
+        if has_large_scores:
+            enlarge_scores(q, cache, cache[0], SCALE)
+            label += WITH_LARGE_SCORES
         inputs = {"q": q, "cache": cache, "outputs": {"out": poisoned(16, latent)}, "scale": SCALE}
         want = _result(q, cache, latent, np.full(latent + rotary, SCALE))
-        return Case(f"{keys} rows of {latent} + {rotary}", inputs, want)
+        return Case(label, inputs, want)
 
-    return [case(7, 32, 16), case(75, 32, 16), case(100, 128, 32)]
+    return [
+        case(7, 32, 16),
+        case(75, 32, 16),
+        case(70, 32, 16, has_large_scores=True),
+        case(100, 128, 32),
+    ]
 
 
 def judge(case: Case, trace: Traced) -> None:

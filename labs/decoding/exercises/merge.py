@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from labs.decoding import reference
 from labs.decoding.observed import Merged
@@ -13,6 +14,8 @@ from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.inputs import normal
 from labs.kit.quantities import COUNT
 from labs.kit.questions import Derivable, Draw
+
+SUBTRACT_THE_LARGEST = "Take `exp` only after you subtract each head's own largest `lse`."
 
 
 def merged_result(draw: Draw) -> Derivable:
@@ -41,11 +44,15 @@ def merged_result(draw: Draw) -> Derivable:
 
 def cases(rng: Generator) -> list[Case]:
     def case(
-        label: str, splits: int, centres: list[float], advice: str = "", empty: Sequence[int] = ()
+        label: str, splits: int, centres: ArrayLike, advice: str = "", empty: Sequence[int] = ()
     ) -> Case:
-        """Each head's `lse` is near its centre. The advice is for a result that is not finite."""
-        partials = normal(rng, splits, len(centres), 8)
-        lse = (centres + rng.standard_normal((splits, len(centres)))).astype(np.float32)
+        """Each `lse` is near its centre, of which there is a row for all the splits or for each.
+
+        The advice is for a result that is not finite.
+        """
+        heads = np.shape(centres)[-1]
+        partials = normal(rng, splits, heads, 8)
+        lse = (np.asarray(centres) + rng.standard_normal((splits, heads))).astype(np.float32)
         lse[list(empty)] = -np.inf
         partials[np.isinf(lse)] = 0
         return Case(label, {"partials": partials, "lse": lse}, advice)
@@ -53,11 +60,18 @@ def cases(rng: Generator) -> list[Case]:
     return [
         case("3 splits of 4 heads", 3, [2, 3, 4, 5]),
         case("one split", 1, [2, 3]),
+        case("one head", 2, [2]),
         case(
             "log-sum-exps near 200 and near −200",
             6,
             [200, -200, 0],
-            "Take `exp` only after you subtract each head's own largest `lse`.",
+            SUBTRACT_THE_LARGEST,
+        ),
+        case(
+            "one head's splits far apart",
+            3,
+            [[200, -200], [200, 200], [-200, 200]],
+            SUBTRACT_THE_LARGEST,
         ),
         case(
             "some splits with no keys",
@@ -65,6 +79,12 @@ def cases(rng: Generator) -> list[Case]:
             [1, -150],
             "A split with no keys has an `lse` of −∞.",
             empty=(0, 3),
+        ),
+        case(
+            "splits that are empty for only some heads",
+            3,
+            np.array([[-np.inf, 1], [2, -np.inf], [2, 1]]),
+            "A split with no keys has an `lse` of −∞.",
         ),
         case(
             "a head with no keys at all",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import reference
-from labs.decoding.exercises.shared.inputs import poisoned
+from labs.decoding.exercises.shared.inputs import WITH_LARGE_SCORES, enlarge_scores, poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -53,17 +53,26 @@ def _using(inputs: dict[str, Any], kv_heads: np.ndarray) -> np.ndarray:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(heads: int, kv_heads: int, keys: int) -> Case:
-        inputs = {
-            "q": 2 * normal_fp16(rng, heads, 16),
-            "k": normal_fp16(rng, keys, kv_heads, 16),
-            "v": normal_fp16(rng, keys, kv_heads, 16),
-            "outputs": {"out": poisoned(heads, 16)},
-        }
+    def case(
+        heads: int, kv_heads: int, keys: int, dim: int = 16, has_large_scores: bool = False
+    ) -> Case:
+        q = 2 * normal_fp16(rng, heads, dim)
+        k, v = normal_fp16(rng, 2, keys, kv_heads, dim)
+        label = f"{heads} heads sharing {kv_heads}, and {keys} keys"
+        if has_large_scores:
+            enlarge_scores(q, k, k[0], dim**-0.5)
+            label += WITH_LARGE_SCORES
+        inputs = {"q": q, "k": k, "v": v, "outputs": {"out": poisoned(heads, dim)}}
         want = _using(inputs, np.arange(heads) // (heads // kv_heads))
-        return Case(f"{heads} heads sharing {kv_heads}, and {keys} keys", inputs, want)
+        return Case(label, inputs, want)
 
-    return [case(8, 2, 40), case(3, 3, 9), case(32, 2, 35), case(21, 3, 75)]
+    return [
+        case(8, 2, 40),
+        case(3, 3, 9),
+        case(32, 2, 35),
+        case(4, 2, 70, has_large_scores=True),
+        case(21, 3, 75, dim=32),
+    ]
 
 
 def judge(case: Case, trace: Traced) -> None:

@@ -6,7 +6,13 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs, reference
-from labs.decoding.exercises.shared.inputs import filled_pool, poisoned, shuffled_table
+from labs.decoding.exercises.shared.inputs import (
+    WITH_LARGE_SCORES,
+    enlarge_scores,
+    filled_pool,
+    poisoned,
+    shuffled_table,
+)
 from labs.decoding.exercises.shared.kernels import require_in_place, slack
 from labs.decoding.observed import Traced
 from labs.flash_attention.exercises.shared.checks import (
@@ -54,28 +60,42 @@ def _through(inputs: dict[str, Any], table: np.ndarray) -> np.ndarray:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(lengths: list[int], page_size: int, shared_pages: int = 0) -> Case:
-        table = shuffled_table(rng, lengths, page_size)
-        k, v = (filled_pool(rng, table, lengths, (page_size, 16)) for _ in "kv")
+    def case(
+        lengths: list[int],
+        page_size: int,
+        shared_pages: int = 0,
+        dim: int = 16,
+        first_page: int = 1,
+        has_large_scores: bool = False,
+    ) -> Case:
+        table = shuffled_table(rng, lengths, page_size, first_page)
+        k, v = (filled_pool(rng, table, lengths, (page_size, dim)) for _ in "kv")
         table[:, :shared_pages] = table[0, :shared_pages]
+        q = 2 * normal_fp16(rng, len(lengths), 16, dim)
+        label = f"lengths {lengths} in pages of {page_size}"
+        if shared_pages:
+            label += f", sharing the first {shared_pages}"
+        if first_page == 0:
+            label += ", with page 0 in use"
+        if has_large_scores:
+            enlarge_scores(q, k, k[table[0, 0], 0], dim**-0.5)
+            label += WITH_LARGE_SCORES
         inputs = {
-            "q": 2 * normal_fp16(rng, len(lengths), 16, 16),
+            "q": q,
             "k_pages": k,
             "v_pages": v,
             "page_table": table,
             "lengths": np.array(lengths, np.int32),
-            "outputs": {"out": poisoned(len(lengths), 16, 16)},
+            "outputs": {"out": poisoned(*q.shape)},
         }
-        sharing = f", sharing the first {shared_pages}" if shared_pages else ""
-        return Case(
-            f"lengths {lengths} in pages of {page_size}{sharing}", inputs, _through(inputs, table)
-        )
+        return Case(label, inputs, _through(inputs, table))
 
     return [
         case([64, 64], 4),
         case([21, 0, 1, 38], 4),
-        case([50, 101], 48),
-        case([45, 30, 70], 12, shared_pages=2),
+        case([50, 101], 48, first_page=0),
+        case([70], 16, has_large_scores=True),
+        case([45, 30, 70], 12, shared_pages=2, dim=32),
     ]
 
 
@@ -84,7 +104,8 @@ def judge(case: Case, trace: Traced) -> None:
     table = case.inputs["page_table"]
     if np.isnan(got[case.inputs["lengths"] == 0]).any():
         raise Mistake("A sequence with no tokens gets NaN, from 0 / 0. It must get zeros.")
-    if np.isnan(got).any():
+    # Large scores can make NaN by themselves, with every page and mask right.
+    if np.isnan(got).any() and not case.label.endswith(WITH_LARGE_SCORES):
         raise Mistake(
             "`out` has NaN in it. So has every slot that is not in use, and a weight of 0 does not "
             "cancel one. Is each token's page and slot right? Does every load of keys and values "

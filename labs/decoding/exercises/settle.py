@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from labs.decoding.exercises.shared.inputs import distribution
 from labs.decoding.observed import Enumerated
+from labs.kit.child.outcome import Failure
 from labs.kit.exercise import Call, Case, Exercise, Mistake, WrongAnswer
 from labs.kit.judging.wrong_outputs import diagnose
 from labs.kit.quantities import SHARE, show
@@ -51,6 +52,7 @@ def cases(rng: Generator) -> list[Case]:
         case("a draft that is the target", same, same),
         case("a draft that always makes one guess", near(0, 1, 0), distribution(rng, 3)),
         case("tokens that a model never writes", near(2, 0, 3, 0, 1), near(0, 4, 1, 0, 2)),
+        case("rare tokens", near(2, 1, 4e-3, 2e-4, 1e-4), near(1, 2, 1e-3, 1e-4, 6e-4)),
         case("nine tokens", distribution(rng, 9), distribution(rng, 9)),
     ]
 
@@ -126,6 +128,17 @@ def budget(case: Case, enumerated: Enumerated) -> str:
     return "No rule that is exact keeps more guesses."
 
 
+def explain(case: Case, failure: Failure) -> str | None:
+    is_target = np.array_equal(case.inputs["draft"], case.inputs["target"])
+    if is_target and "`pick` needs finite weights" in failure.message:
+        return (
+            f"{failure.message} Here no token is short, so there is nothing to draw from, and "
+            "every guess must be kept. Does an epsilon leave your ratio just under 1? Or do you "
+            "draw before you know that the guess is rejected?"
+        )
+    return None
+
+
 EXERCISE = Exercise(
     name="settle",
     position=8,
@@ -135,6 +148,7 @@ EXERCISE = Exercise(
     harness=Call("enumerate_one"),
     judge=judge,
     budget=budget,
+    explain=explain,
     counts=lambda case, enumerated: {
         "branches": str(len(enumerated["branches"])),
         "guesses kept": f"{_joint(case, enumerated).trace():.1%}",

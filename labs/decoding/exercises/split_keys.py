@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from labs.decoding import costs, reference
-from labs.decoding.exercises.shared.inputs import poisoned
+from labs.decoding.exercises.shared.inputs import WITH_LARGE_SCORES, enlarge_scores, poisoned
 from labs.decoding.exercises.shared.kernels import require_loaded_once, slack
 from labs.decoding.figures.pictures import keys_by_program
 from labs.decoding.observed import Traced
@@ -45,20 +45,29 @@ def fewest_splits(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(keys: int, splits: int) -> Case:
-        inputs = {
-            "q": normal_fp16(rng, 16),
-            "k": normal_fp16(rng, keys, 16),
-            "v": normal_fp16(rng, keys, 16),
-        }
+    def case(keys: int, splits: int, dim: int = 16, has_large_scores: bool = False) -> Case:
+        q = normal_fp16(rng, dim)
+        k = normal_fp16(rng, keys, dim)
+        label = f"{keys} keys in {splits} splits"
+        if has_large_scores:
+            enlarge_scores(q[None], k, k[0], dim**-0.5)
+            label += WITH_LARGE_SCORES
+        inputs = {"q": q, "k": k, "v": normal_fp16(rng, keys, dim)}
         outputs = {
-            "partials": poisoned(splits, 16, dtype=np.float32),
+            "partials": poisoned(splits, dim, dtype=np.float32),
             "lse": poisoned(splits, dtype=np.float32),
         }
         want = reference.attend(**inputs)
-        return Case(f"{keys} keys in {splits} splits", inputs | {"outputs": outputs}, want)
+        return Case(label, inputs | {"outputs": outputs}, want)
 
-    return [case(128, 4), case(103, 4), case(3, 6), case(333, 5)]
+    return [
+        case(128, 4),
+        case(103, 4),
+        case(3, 6),
+        case(70, 2, has_large_scores=True),
+        case(159, 40),  # the remainder is over a block, so no one split may take it all
+        case(333, 5, dim=32),
+    ]
 
 
 def judge(case: Case, trace: Traced) -> None:

@@ -37,10 +37,11 @@ def cases(rng: np.random.Generator) -> list[Case]:
         page_size: int = 16,
         sizes: tuple[int, int, int] = (6, 2, 16),
         is_extreme: bool = False,
+        first_page: int = 1,
     ) -> Case:
         heads, kv_heads, dim = sizes
         lengths = [shared + each for each in own]
-        pieces = shuffled_table(rng, [shared, *own], page_size)
+        pieces = shuffled_table(rng, [shared, *own], page_size, first_page)
         page_shape = page_size, kv_heads, dim
         k, v = (filled_pool(rng, pieces, [shared, *own], page_shape, np.inf) for _ in "kv")
         prefix = np.tile(pieces[0, : shared // page_size], (len(own), 1))
@@ -49,6 +50,8 @@ def cases(rng: np.random.Generator) -> list[Case]:
         if is_extreme:
             q[..., 0] = rng.choice([-400, 400], q.shape[:2])
             k[..., 0] = 1
+            # So a sequence's scores jump from one extreme to the other, and perhaps back.
+            k[pieces[1:, 0][np.array(own) > 0], ..., 0] = -1
 
         out = [
             _result(query, *(reference.tokens_of(pool, row, length) for pool in (k, v)))
@@ -67,9 +70,9 @@ def cases(rng: np.random.Generator) -> list[Case]:
     return [
         case(48, [5, 40, 17]),
         case(0, [70, 0, 3]),
-        case(5, [3], page_size=1, sizes=(1, 1, 32)),
+        case(5, [3], page_size=1, sizes=(1, 1, 32), first_page=0),
         case(606, [0, 300], page_size=6),
-        case(32, [9, 0, 33], is_extreme=True),
+        case(32, [9, 0, 150], is_extreme=True),
         # A page that is larger than a block, and groups that straddle the edges of tiles.
         case(272, [130] + [each % 3 for each in range(18)], page_size=272, sizes=(14, 2, 16)),
         # More rows than one tile can hold, with a block of 64 keys.

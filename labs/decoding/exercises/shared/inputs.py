@@ -8,16 +8,31 @@ from numpy.random import Generator
 from labs.kit.judging.inputs import normal_fp16
 
 UNUSED_ENTRY = 1_000_000  # of a page table: far outside any pool here
+LARGE_SCORE = 120  # `exp` of it overflows fp32, and `exp` of its negative is 0
+WITH_LARGE_SCORES = ", with scores far from 0"  # for a label
 
 
 def poisoned(*shape: int, dtype: type = np.float16) -> np.ndarray:
     return np.full(shape, np.nan, dtype)
 
 
-def shuffled_table(rng: Generator, lengths: Sequence[int], page_size: int) -> np.ndarray:
-    """It is just wide enough for the longest. Page 0 is nobody's."""
+def enlarge_scores(q: np.ndarray, keys: np.ndarray, first_key: np.ndarray, scale: float) -> None:
+    """In place, so `first_key` is a view of `keys`. The even rows' scores fall, and the odd rise.
+
+    The first key's move half as far, so that in the even rows it towers over all the later blocks.
+    """
+    q[..., 0] = LARGE_SCORE / scale
+    q[..., ::2, 0] *= -1
+    keys[..., 0] = 2
+    first_key[..., 0] = 1
+
+
+def shuffled_table(
+    rng: Generator, lengths: Sequence[int], page_size: int, first_page: int = 1
+) -> np.ndarray:
+    """It is just wide enough for the longest. The pages before `first_page` are nobody's."""
     needs = [-(-length // page_size) for length in lengths]
-    free = list(1 + rng.permutation(sum(needs)))
+    free = list(first_page + rng.permutation(sum(needs)))
     table = np.full((len(lengths), max(needs)), UNUSED_ENTRY, np.int32)
     for row, need in zip(table, needs, strict=True):
         row[:need] = [free.pop() for _ in range(need)]

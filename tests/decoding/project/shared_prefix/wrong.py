@@ -39,6 +39,27 @@ WRONG = [
         "entries are wrong",
         cases=6,
     ),
+    Wrong(
+        "page 0 taken for no page",
+        "gold",
+        {"        places = (pages": "        is_real &= pages > 0\n        places = (pages"},
+        "entries are wrong",
+        cases=3,
+    ),
+    Wrong(
+        "a maximum that can fall",
+        "gold",
+        {"tl.maximum(row_max, tl.max(scores, 1))": "tl.max(scores, 1)"},
+        "near ±100",
+        cases=5,
+    ),
+    Wrong(
+        "merged at the prefix's lse",
+        "gold",
+        {"tl.maximum(lse, other_lse)": "other_lse"},
+        "near ±100",
+        cases=5,
+    ),
     Wrong("no tokens", "silver", {".nan_to_num()": ""}, "got nan", cases=2),
     Wrong("left in fp32", "silver", {".half()": ""}, "should be of torch.float16"),
 ]
