@@ -38,6 +38,14 @@ ANSWERS = {
         wrong("the whole step", {") / batch": ")"}, "one part in `batch`"),
         wrong("shared keys", {"batch * keys": "keys"}, "keys of its own"),
         wrong("no batch", {"(batch, batch * keys) / batch": "(1, keys)"}, "decodes alone"),
+        wrong(
+            "all in one step",
+            {DECODE_LOOP: "    seconds += step_seconds(output, prompt + output)\n"},
+            "a step of its own",
+        ),
+        wrong(
+            "keys for tokens", {"(batch, batch * keys)": "(batch * keys, batch)"}, "How many steps"
+        ),
     ],
     "measures": [
         right(
@@ -64,6 +72,16 @@ ANSWERS = {
         wrong("last in the list", {"max(own[-1] for own in times)": "times[-1][-1]"}, "end last"),
         wrong("from the first token", {"min(arrived)": "min(map(min, times))"}, "counts too"),
         wrong("requests", {"sum(len(own) for own in times)": "len(times)"}, "counts requests"),
+        wrong(
+            "the longest ends last",
+            {"max(own[-1] for own in times)": "max(times, key=len)[-1]"},
+            "`throughput`",
+        ),
+        wrong(
+            "the first served came first",
+            {"min(arrived)": "arrived[times.index(min(times))]"},
+            "`throughput`",
+        ),
     ],
     "continuous": [
         right(
@@ -119,6 +137,11 @@ ANSWERS = {
         wasteful("the worst case", {"tokens / page_size": "64 / page_size"}, "need only 2"),
         wasteful("never the last page", {"needed > len": "needed >= len"}, "You refuse"),
         wasteful("all over again", {" - len(table)": ""}, "need only 1"),
+        wasteful(
+            "a half added, then rounded",
+            {"math.ceil(tokens / page_size)": "round(tokens / page_size + 0.5)"},
+            "need only 1",
+        ),
     ],
     "prefix": [
         right("the prefix itself", {"hash((name, page))": "str(tokens[: start + page_size])"}),
@@ -140,6 +163,21 @@ ANSWERS = {
         wrong("the last page too", {" - page_size + 1": ""}, "written to again"),
         wrong("a list", {"hash((name, page))": "tokens[: start + page_size]"}, "A tuple can"),
         wasteful("the whole prompt", {"(name, page)": "(start, *tokens)"}, "could be shared"),
+        wrong(
+            "with the four pages before",
+            {"(name, page)": "(start, *tokens[max(0, start - 4 * page_size) : start], page)"},
+            "twelve pages back",
+        ),
+        wrong(
+            "a polynomial",
+            {"name = hash((name, page))": "for token in page: name = 31 * name + token"},
+            "(1, 0) and (0, 31)",
+        ),
+        wrong(
+            "pages run together",
+            {"hash((name, page))": "f'{name}' + ','.join(map(str, page))"},
+            "the same digits",
+        ),
     ],
     "release": [
         right(
@@ -183,6 +221,16 @@ ANSWERS = {
             {IN_ORDER: "decoding + (prefilling + batch.waiting)[:1]"},
             "leaves out request",
         ),
+        wrong(
+            "a cached prefix counted as pending",
+            {"batch.pending(request)": "len(request.tokens) - request.computed"},
+            "it has only 13 to compute",
+        ),
+        wasteful(
+            "a prompt of one token taken for a decode",
+            {IN_ORDER: "sorted(batch.waiting + batch.running, key=batch.pending)"},
+            "stalls",
+        ),
     ],
     "preempt": [
         right(
@@ -199,7 +247,8 @@ ANSWERS = {
         right(
             "a page kept back for each running request",
             {
-                DOES_NOT_FIT: "batch.pages_needed(request, batch.pending(request)) "
+                DOES_NOT_FIT: "not batch.fits(request, 1) "
+                "or batch.pages_needed(request, batch.pending(request)) "
                 "+ len(batch.running) > batch.free_pages"
             },
         ),
@@ -211,7 +260,7 @@ ANSWERS = {
             "reserving for the worst case",
             {
                 DOES_NOT_FIT: "sum(-(-each.longest // 4) for each in [*batch.running, request]) "
-                "> batch.total_pages"
+                "> batch.total_pages or not batch.fits(request, 1)"
             },
             "requests get a token in a step",
         ),
@@ -222,6 +271,18 @@ ANSWERS = {
                 "for each in batch.running[1:] if each not in batch.tokens]"
             },
             "too much work away",
+        ),
+        wrong(
+            "places forgotten",
+            {
+                DOES_NOT_FIT: "batch.pages_needed(request, batch.pending(request)) > batch.free_pages"
+            },
+            "the most allowed",
+        ),
+        wrong(
+            "a page kept back from an idle server",
+            {DOES_NOT_FIT: "not batch.fits(request, batch.pending(request) + batch.page_size)"},
+            "The batch is empty",
         ),
     ],
 }

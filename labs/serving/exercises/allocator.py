@@ -44,6 +44,7 @@ def cases(rng: Generator) -> list[Case]:
         case(held=0, free=6, tokens=20, page_size=16),
         case(held=2, free=5, tokens=33, page_size=16),
         case(held=2, free=5, tokens=32, page_size=16),
+        case(held=2, free=5, tokens=48, page_size=16),
         case(held=2, free=0, tokens=21, page_size=16),
         case(held=3, free=4, tokens=5, page_size=4),
         case(held=1, free=2, tokens=15, page_size=4),

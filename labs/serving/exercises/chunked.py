@@ -8,7 +8,7 @@ from labs.kit.questions import Derivable, Draw
 from labs.serving import workloads
 from labs.serving.exercises import shared
 from labs.serving.observed import Decisions
-from labs.serving.simulation import Server
+from labs.serving.simulation import Arrival, Server
 
 
 def largest_chunk(draw: Draw) -> Derivable:
@@ -45,12 +45,18 @@ def cases(rng: Generator) -> list[Case]:
     times = [1000 * seconds for seconds in workloads.poisson_times(rng, 16, rate=80)]
     prompts = workloads.lengths(rng, 16, mean=700, most=3000)
     outputs = workloads.lengths(rng, 16, mean=16, most=64)
+    system = workloads.text(rng, 40)
+    alike = [Arrival(ms / 1000, system + workloads.text(rng, 5), 3, 64) for ms in (0, 15, 60)]
     return [
         case("one prompt of 20", [(0, 20, 2)], 8),
         case("a long prompt joins a decode", [(0, 3, 8), (6, 24, 2)], 8),
         case("four short prompts", [(0, 3, 3), (0, 1, 2), (0, 2, 4), (0, 5, 2)], 8),
         case("a short prompt behind a long one", [(0, 30, 3), (0, 2, 9), (11, 9, 1)], 8),
         case("more requests than tokens", [(0, 2, 6)] * 6, 4),
+        case("prompts of one token join the decodes", [(0.0, 1, 6)] * 3 + [(6.0, 1, 2)] * 3, 4),
+        shared.serving_case(
+            "a shared prefix, 24 tokens a step", alike, Server(4096, max_batch_tokens=24)
+        ),
         case("16 requests", list(zip(times, prompts, outputs, strict=True)), 512),
     ]
 

@@ -41,14 +41,15 @@ def cases(rng: Generator) -> list[Case]:
 
     def out_of_order(label: str) -> Case:
         first = round(float(rng.uniform(1, 2)), 3)
-        times = [[3.0, 3.5], [2.5, 2.75, 9.0], [4.0]]
-        return Case(label, {"arrived": [2.25, first, 2.5], "times": times})
+        # Nothing else marks that request out: not its length, nor when its first token comes.
+        times = [[4.0], [2.5, 2.75, 9.0], [2.375, 3.0, 3.25, 3.5], [2.625, 2.875]]
+        return Case(label, {"arrived": [2.5, first, 2.25, 2.125], "times": times})
 
     return [
         case("one request", [4]),
+        out_of_order("the second request comes first and ends last"),
         case("two requests", [5, 3]),
         case("an output of one token", [1, 3]),
-        out_of_order("the second request comes first and ends last"),
         case("twelve requests", [9, 40, 2, 17, 1, 60, 5, 5, 23, 3, 31, 8]),
     ]
 

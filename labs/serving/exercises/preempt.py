@@ -38,8 +38,12 @@ def time_to_rebuild(draw: Draw) -> Derivable:
 
 
 def cases(rng: Generator) -> list[Case]:
-    def case(label: str, rows: list[tuple[float, int, int]], pages: int, most: int) -> Case:
-        server = Server(pages, page_size=4, max_batch_tokens=4096, share_prefixes=False)
+    def case(
+        label: str, rows: list[tuple[float, int, int]], pages: int, most: int, places: int = 64
+    ) -> Case:
+        server = Server(
+            pages, page_size=4, max_batch_tokens=4096, max_running=places, share_prefixes=False
+        )
         arrivals = shared.requests(rng, rows, most)
         return shared.serving_case(f"{label}, {pages} pages of 4", arrivals, server, len(rows) > 9)
 
@@ -54,6 +58,8 @@ def cases(rng: Generator) -> list[Case]:
         case("the newest needs the page", [(0, 5, 6), (0, 8, 6)], 4, most=8),
         case("four need a page at once", [(0, 4, 9)] * 4, 4, most=12),
         case("one needs the whole pool", [(0, 2, 5), (0, 9, 16), (6, 1, 7), (9, 3, 3)], 6, most=16),
+        case("a prompt that fills the pool", [(0, 3, 2), (0, 14, 2)], 4, most=2),
+        case("three requests, two places", [(0, 3, 4)] * 3, 8, most=4, places=2),
         case("60 requests", crowd, 100, most=128),
     ]
 

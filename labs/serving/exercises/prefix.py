@@ -48,6 +48,9 @@ def cases(rng: Generator) -> list[Case]:
     chats = [first_turn, system + workloads.text(rng, 45), first_turn + workloads.text(rng, 28)]
     text = a + b + c + d + a[:1]
     one_changed = [[*text[:place], 99, *text[place + 1 :]] for place in range(len(text))]
+    long = (c + d) * 6
+    # In base b, the digits 1, 0 make the same number as 0, b.
+    in_any_base = [[1, 0], *([0, base] for base in range(2, 1025))]
     return [
         case("the same page after different ones", [a + c, b + c]),
         case("the same start", [a + b + c, a + b + d, a]),
@@ -55,7 +58,9 @@ def cases(rng: Generator) -> list[Case]:
         case("a difference two pages back", [a + c + d, b + c + d]),
         case("one page again and again", [a + a + a, a + a]),
         case("the same tokens in another order", [a + b + c, b + a + c, a[::-1] + b]),
-        case("the same digits", [[1, 23], [12, 3]]),
+        case("the same digits", [[1, 23, 4, 5], [12, 3, 4, 5], [1, 2, 34, 5]]),
+        case("a difference twelve pages back", [a + long, b + long]),
+        case("tokens that make the same number in some base", in_any_base),
         case("prompts that differ in one token", [text, *one_changed], page_size=3),
         case("three chats with one system prompt", chats, page_size=16),
     ]

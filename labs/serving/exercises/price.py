@@ -44,6 +44,7 @@ def _expected(prompt: int, output: int, batch: int, clock: Clock) -> Expected:
     one_more = step(batch, batch * (prompt + output)) / batch
     one_fewer_key = (output - 1) * clock.key
     mistakes = {
+        "Each new token after the first needs a step of its own.": step(output, prompt + output),
         "The prefill gives the first new token, so there are `output - 1` decode steps.": (
             decode + one_more
         ),
@@ -64,7 +65,7 @@ def _expected(prompt: int, output: int, batch: int, clock: Clock) -> Expected:
     return Expected(
         prefill + decode,
         [(prefill + seconds, text) for text, seconds in mistakes.items()],
-        "Each new token after the first needs a step of its own.",
+        "How many steps do you price, and with how many tokens and keys in each?",
     )
 
 
