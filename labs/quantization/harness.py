@@ -91,14 +91,25 @@ def smooth(answer: ModuleType, gain: np.ndarray, weight: np.ndarray, x_max: np.n
 
 
 def pack_and_unpack(answer: ModuleType, codes: np.ndarray, packed: np.ndarray) -> Packed:
-    own_bytes = defined(answer, "pack")(torch.tensor(codes))
+    own_bytes = _leaving_intact(answer, "pack", codes)
     _require_dtype(own_bytes, "The result of `pack`", torch.uint8)
-    own_codes = defined(answer, "unpack")(torch.tensor(packed))
+    own_codes = _leaving_intact(answer, "unpack", packed)
     _require_dtype(own_codes, "The result of `unpack`", torch.int8)
     return {
         "packed": as_array(own_bytes, "The result of `pack`", packed.shape),
         "unpacked": as_array(own_codes, "The result of `unpack`", codes.shape),
     }
+
+
+def _leaving_intact(answer: ModuleType, name: str, array: np.ndarray) -> Any:
+    argument = torch.tensor(array)
+    result = defined(answer, name)(argument)
+    if not np.array_equal(argument.numpy(), array):
+        raise Stop(
+            f"`{name}` changes the tensor that it is given, and its caller still needs that. "
+            "An operator such as `+=` or `>>=` works in place."
+        )
+    return result
 
 
 class _ProductBiller(Biller):

@@ -164,6 +164,12 @@ ANSWERS = {
         wrong("offset kept", {"int8) - 8": "int8)"}, "still there"),
         wrong("a signed shift", {"packed >> 4": "packed.char() >> 4"}, "copies the top bit"),
         wrong("a byte each", {"return nibbles[:, 0::2] |": "return nibbles #"}, "have shape"),
+        wrong("adds in place", {"(codes + 8)": "codes.add_(8)"}, "`pack` changes the tensor"),
+        wrong(
+            "shifts in place",
+            {"high = packed >> 4": "packed >>= 4\n    high = packed"},
+            "`unpack` changes the tensor",
+        ),
         wrong("squeezed", {".flatten(1)": ".flatten(1).squeeze()"}, "should have shape [1, 6]"),
     ],
     "int4_matmul": [

@@ -120,7 +120,8 @@ def four_bits(runs: list[Record]) -> Chart:
     return Chart(
         "Measured",
         "The same steps, with 16-bit and with int4 weights. The GEMMs include any kernel that "
-        f"dequantises for them. {provenance(profiled)}",
+        "dequantises for them. These steps were timed apart from the replies whose tokens the text "
+        f"quotes, so the two differ a little. {provenance(profiled)}",
         "At batch 1, int4 shortens the GEMMs and leaves the other kernels as they were. At batch "
         "256 it lengthens them, and the whole step is slower.",
         0.4 + 2.4 * len(profiled),
