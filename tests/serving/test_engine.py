@@ -2,13 +2,15 @@
 
 import copy
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers
 
+from labs.kernels.gpus import gpu_at
 from labs.kernels.interpreter import interpreting
 from labs.kit.errors import UsageError
 from labs.serving import Engine
@@ -383,6 +385,12 @@ def test_a_gpu_that_the_kernels_refuse_gets_plain_pytorch(hip, capability, expec
     monkeypatch.setattr(torch.version, "hip", hip)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
     assert loading.can_run_kernels(torch.device("cuda")) == expected
+    gpu = SimpleNamespace(
+        major=capability[0], minor=capability[1], name="", multi_processor_count=1
+    )
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: gpu)
+    with nullcontext() if expected else pytest.raises(ValueError, match="sm_75"):
+        gpu_at.__wrapped__(0)  # without its cache
 
 
 def test_a_gpu_that_is_not_there_is_named(model, monkeypatch):
